@@ -1,15 +1,15 @@
 """Make a trained tree ensemble many times smaller by convex optimisation."""
 
 from cvxprune import methods, plots
+from cvxprune.convex import InfeasibleError, NotAttainedError, SolveError, TooLargeError
+from cvxprune.convex.problems import ConstrainedExponential, ConstrainedMSE, PenalizedMSE, Problem
+from cvxprune.convex.solution import Solution
 from cvxprune.ensemble import Ensemble, adapt
 from cvxprune.estimators import PrunedClassifier, PrunedRegressor
 from cvxprune.kappa import kappa_error_hull
-from cvxprune.problems import ConstrainedExponential, ConstrainedMSE, PenalizedMSE, Problem
 from cvxprune.prune import prune
 from cvxprune.result import Result
 from cvxprune.significance import SignificanceResult, maximize_significance
-from cvxprune.solution import Solution
-from cvxprune.solve import InfeasibleError, NotAttainedError, SolveError, TooLargeError
 from cvxprune.study import MethodStudy, SolverStudy, compare_methods, compare_solvers
 from cvxprune_adapters import MismatchError, UnsupportedModelError, register
 

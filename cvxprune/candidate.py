@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxprune.rows import Rows
+from cvxprune.data.rows import Rows
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array, Tree
 from cvxprune_adapters.writable import prepare

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.metrics import check_scoring
 from sklearn.utils import check_random_state, check_scalar
 
+from cvxprune.convex.conic import Solver
+from cvxprune.data.rows import encode_blocks
+from cvxprune.data.scoring import Scoring
 from cvxprune.ensemble import Ensemble, adapt
 from cvxprune.methods import Method, NotApplicableError, get_method
 from cvxprune.result import Result
-from cvxprune.rows import encode_blocks
-from cvxprune.scoring import Scoring
-from cvxprune.search import Search
-from cvxprune.solve.conic import Solver
+from cvxprune.selection.search import Search
 
 DEFAULT_TOLERANCE = 0.01
 

@@ -10,9 +10,9 @@ import cloudpickle
 import pandas as pd
 
 from cvxprune.candidate import Candidate
+from cvxprune.data.scoring import Scoring
 from cvxprune.plots.frontier import plot_frontier
-from cvxprune.scoring import Scoring
-from cvxprune.search import Outcome
+from cvxprune.selection.search import Outcome
 from cvxprune_adapters.ensemble import Ensemble
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from cvxprune.judging.synthetic import Mixer
+from cvxprune.data.synthetic import NeighbourSampler
 
 
 def pytest_configure():
@@ -16,9 +16,11 @@ def pytest_configure():
 @pytest.fixture
 def few_synthetic_rows(monkeypatch):
     """Keep tests of behaviour quick: on tiny data, most of the time goes into synthetic rows."""
-    draw = Mixer.draw
+    draw = NeighbourSampler.draw
     monkeypatch.setattr(
-        Mixer, "draw", lambda self, count, *rest, **options: draw(self, 500, *rest, **options)
+        NeighbourSampler,
+        "draw",
+        lambda self, count, *rest, **options: draw(self, 500, *rest, **options),
     )
 
 

@@ -10,8 +10,8 @@ from benchmarks.size import retrain
 from benchmarks.size.models import cache, objective, original, parts
 from benchmarks.size.scores import point, predict
 from cvxprune.candidate import Candidate
-from cvxprune.judging.synthetic import Mixer
-from cvxprune.rows import Rows
+from cvxprune.data.rows import Rows
+from cvxprune.data.synthetic import NeighbourSampler
 
 
 class Contest(NamedTuple):
@@ -90,7 +90,7 @@ def distilled(contest, name, seed):
     """Retrain on half label and half original, with synthetic rows such as `prune` makes."""
     (X, y), validation, test = parts(name, seed)
     model = original(CONTESTS[contest].family, name, seed)
-    mixer = Mixer(Rows.read(cvxprune.adapt(model), X), np.random.default_rng(seed))
+    mixer = NeighbourSampler(Rows.read(cvxprune.adapt(model), X), np.random.default_rng(seed))
     synthetic = mixer.draw(min(3 * len(X), 40_000 - len(X)))[0].encoded.astype(X.dtype)
     target = np.append((y + predict(model, X)) / 2, predict(model, synthetic))
     soft = {"objective": "cross_entropy" if name in BINARY else "regression"}

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cvxprune.estimators.menu import Menu, Offer
-from cvxprune.folds import HeldOut, Labelled, train
+from cvxprune.selection.folds import HeldOut, Labelled, train
 from cvxprune_adapters.tree import Array
 
 _STEP = np.log(1.1)  # in size, when closing in

@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.utils import check_array
 
 from cvxprune.ensemble import adapt
-from cvxprune.folds import Labelled
 from cvxprune.methods import Auto, Lasso, Method, NotApplicableError, Splits
 from cvxprune.prune import prune
 from cvxprune.result import Result
+from cvxprune.selection.folds import Labelled
 from cvxprune_adapters.tree import Array
 
 

@@ -21,9 +21,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from cvxprune.estimators.cross_validation import CrossValidation, Curve
 from cvxprune.estimators.menu import Menu
-from cvxprune.folds import Labelled, train
 from cvxprune.methods import Lasso, Method, get_method
 from cvxprune.prune import DEFAULT_TOLERANCE, prune
+from cvxprune.selection.folds import Labelled, train
 
 _MANUAL = """
 

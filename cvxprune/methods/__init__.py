@@ -1,5 +1,6 @@
 """The ways to choose a smaller model: each turns an ensemble and rows into candidates."""
 
+from cvxprune.methods.base import Method, NotApplicableError
 from cvxprune.methods.heuristics.annealing import Annealing
 from cvxprune.methods.heuristics.gasen import Gasen
 from cvxprune.methods.heuristics.gasen_b import GasenB
@@ -10,7 +11,6 @@ from cvxprune.methods.heuristics.reduce_error import ReduceError
 from cvxprune.methods.lasso import Lasso
 from cvxprune.methods.refitting import Auto, Forward, Splits
 from cvxprune.methods.truncate import Truncate
-from cvxprune.task import Method, NotApplicableError
 
 __all__ = [
     "Annealing",

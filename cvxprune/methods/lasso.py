@@ -9,12 +9,12 @@ from typing import Any, Literal
 import numpy as np
 
 from cvxprune.candidate import Candidate
+from cvxprune.convex import InfeasibleError, NotAttainedError
+from cvxprune.convex.problems import Problem
+from cvxprune.convex.solution import Solution
+from cvxprune.ensemble.scales import Scale
 from cvxprune.losses import Loss
-from cvxprune.problems import Problem
-from cvxprune.scales import Scale
-from cvxprune.solution import Solution
-from cvxprune.solve import InfeasibleError, NotAttainedError
-from cvxprune.task import Method, NotApplicableError, Task
+from cvxprune.methods.base import Method, NotApplicableError, Task
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from itertools import chain
 import numpy as np
 
 from cvxprune.candidate import Candidate
-from cvxprune.fitting.workshop import PURSUIT_LEAVES, Workshop
+from cvxprune.distill.workshop import PURSUIT_LEAVES, Workshop
+from cvxprune.methods.base import Method, NotApplicableError, Task, sizes
 from cvxprune.methods.heuristics.reduce_error import ReduceError
-from cvxprune.task import Method, NotApplicableError, Task, sizes
 
 FEW_VOTES = 16
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvxprune.candidate import Candidate
-from cvxprune.task import Method, Task, sizes
+from cvxprune.methods.base import Method, Task, sizes
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvxprune.candidate import Candidate
+from cvxprune.convex.solution import Solution
+from cvxprune.data.rows import Rows
+from cvxprune.data.scoring import Scoring, each_class
+from cvxprune.ensemble.scales import ModelSolution
 from cvxprune.plots.axes import get_panels
-from cvxprune.rows import Rows
-from cvxprune.scales import ModelSolution
-from cvxprune.scoring import Scoring, each_class
-from cvxprune.solution import Solution
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
 

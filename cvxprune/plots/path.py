@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cvxprune.convex.problems import Form
+from cvxprune.convex.solution import Solution
 from cvxprune.plots.axes import get_axes
-from cvxprune.problems import Form
-from cvxprune.solution import Solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

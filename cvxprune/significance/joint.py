@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvxprune.blocks import Blocks
 from cvxprune.candidate import Candidate
+from cvxprune.convex.problems import Problem
+from cvxprune.data.blocks import Blocks
+from cvxprune.data.rows import Rows
+from cvxprune.data.scoring import Scoring
+from cvxprune.methods.base import Task
 from cvxprune.methods.heuristics.search import Search
-from cvxprune.problems import Problem
-from cvxprune.rows import Rows
-from cvxprune.scoring import Scoring
 from cvxprune.significance.events import Events
-from cvxprune.task import Task
 from cvxprune_adapters.tree import Array
 
 # A budget lets the original's proportions give log-odds of this standard deviation.

@@ -10,11 +10,11 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_consistent_length, check_random_state
 
 from cvxprune.candidate import Candidate
+from cvxprune.data.rows import Rows
+from cvxprune.data.scoring import Scoring
 from cvxprune.methods import get_method
 from cvxprune.methods.heuristics.search import Search
 from cvxprune.prune import prune
-from cvxprune.rows import Rows
-from cvxprune.scoring import Scoring
 from cvxprune.significance.choice import FOLDS, choose, cross_fit
 from cvxprune.significance.criteria import Significance, get_criterion
 from cvxprune.significance.events import Events

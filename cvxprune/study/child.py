@@ -10,7 +10,7 @@ import cloudpickle
 import cvxpy as cp
 from joblib.externals.loky import ProcessPoolExecutor
 
-from cvxprune.solution import RawSolution
+from cvxprune.convex.solution import RawSolution
 
 
 class Child:

@@ -15,12 +15,12 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state, check_scalar
 
 from cvxprune.ensemble import adapt
-from cvxprune.folds import HeldOut, Labelled, train
 from cvxprune.methods import METHODS, Method, NotApplicableError, get_method
+from cvxprune.methods.base import sizes as ladder
 from cvxprune.plots.methods import plot_methods
 from cvxprune.prune import prune
 from cvxprune.result import Result
-from cvxprune.task import sizes as ladder
+from cvxprune.selection.folds import HeldOut, Labelled, train
 from cvxprune_adapters.tree import Array
 
 if TYPE_CHECKING:

@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
+from cvxprune.convex.conic import Solver
+from cvxprune.convex.errors import TooLargeError
+from cvxprune.convex.problems import Problem
 from cvxprune.plots.solvers import plot_profile, plot_times
-from cvxprune.problems import Problem
-from cvxprune.solve.conic import Solver
-from cvxprune.solve.errors import TooLargeError
 from cvxprune.study.child import Child
 
 if TYPE_CHECKING:

@@ -14,12 +14,12 @@ from xgboost import XGBRFClassifier
 
 import cvxprune
 from cvxprune import methods
-from cvxprune.blocks import Blocks
 from cvxprune.candidate import Candidate
+from cvxprune.data.blocks import Blocks
+from cvxprune.data.rows import Rows
+from cvxprune.data.scoring import Scoring
+from cvxprune.methods.base import Task
 from cvxprune.methods.heuristics.pool import Pool
-from cvxprune.rows import Rows
-from cvxprune.scoring import Scoring
-from cvxprune.task import Task
 from cvxprune_adapters import adapt
 
 X, THREE = make_classification(

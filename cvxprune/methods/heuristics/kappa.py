@@ -10,9 +10,9 @@ import pandas as pd
 
 from cvxprune.candidate import Candidate
 from cvxprune.kappa import pairwise_kappa
+from cvxprune.methods.base import Method, Task
 from cvxprune.methods.heuristics.subsets import Subsets, distinct
 from cvxprune.methods.heuristics.votes import read_votes, require_votes
-from cvxprune.task import Method, Task
 
 
 @dataclass(frozen=True)

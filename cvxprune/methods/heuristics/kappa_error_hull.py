@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from cvxprune.candidate import Candidate
 from cvxprune.kappa import kappa_error_hull
+from cvxprune.methods.base import Method, NotApplicableError, Task
 from cvxprune.methods.heuristics.votes import read_votes, require_votes
-from cvxprune.task import Method, NotApplicableError, Task
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from cvxprune.candidate import Candidate
+from cvxprune.data.rows import Rows
+from cvxprune.methods.base import Task
 from cvxprune.methods.heuristics.subsets import Subsets
-from cvxprune.rows import Rows
-from cvxprune.task import Task
 from cvxprune_adapters.tree import Array
 
 Criterion = Callable[[Array, Array, Array], float]

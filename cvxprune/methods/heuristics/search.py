@@ -9,9 +9,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from cvxprune.candidate import Candidate
+from cvxprune.methods.base import Method, Task
 from cvxprune.methods.heuristics.pool import Criterion, Pool
 from cvxprune.methods.heuristics.subsets import distinct
-from cvxprune.task import Method, Task
 from cvxprune_adapters.tree import Array
 
 GROWTH = 1.4  # from one size to the next, where each size needs a search of its own

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cvxprune.task import Task, sizes
+from cvxprune.methods.base import Task, sizes
 from cvxprune_adapters.tree import Array
 
 

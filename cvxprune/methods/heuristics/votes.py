@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from sklearn.utils import gen_batches
 
-from cvxprune.rows import Rows
-from cvxprune.task import NotApplicableError
+from cvxprune.data.rows import Rows
+from cvxprune.methods.base import NotApplicableError
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
 
