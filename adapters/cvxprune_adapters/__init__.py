@@ -1,6 +1,6 @@
 """Adapters between native tree ensembles and a library-free description of them."""
 
-from cvxprune_adapters.adapter import Adapter, UnsupportedModelError
+from cvxprune_adapters.adapter import Adapter, NoRecipeError, UnsupportedModelError
 from cvxprune_adapters.catboost import CatBoostAdapter
 from cvxprune_adapters.checks import MismatchError
 from cvxprune_adapters.ensemble import Contract, Ensemble, Objective
@@ -21,6 +21,7 @@ __all__ = [
     "Contract",
     "Ensemble",
     "MismatchError",
+    "NoRecipeError",
     "Objective",
     "Tree",
     "UnsupportedModelError",

@@ -16,6 +16,10 @@ class UnsupportedModelError(TypeError, ValueError):
     """The model's class, or one of its settings, is not one that can be pruned."""
 
 
+class NoRecipeError(ValueError):
+    """A model cannot be trained again. The message is a clause that says why."""
+
+
 class Adapter(ABC):
     """Reads one kind of native model and writes smaller ones of the same class.
 
@@ -31,9 +35,12 @@ class Adapter(ABC):
     ----------
     precision : float
         The relative rounding error of one step of the library's sum; float32's by default.
+    recipe_is_stored : bool
+        False if the training parameters are lost, so that `regrow` has to guess them.
     """
 
     precision: float = 2.0**-23
+    recipe_is_stored: bool = True
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -82,4 +89,47 @@ class Adapter(ABC):
 
     def out_of_bag(self, routes: Array) -> Array | None:
         """Return which trees did not see which rows, if these are exactly the training rows."""
+        return None
+
+    def regrow(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        *,
+        seed: int,
+        n_threads: int | None = None,
+    ) -> Any:
+        """Train a new model by this model's recipe, to this model's final size.
+
+        On the original's rows the result is the original, if that was seeded or deterministic.
+        Nothing is printed or written, no callback runs, and threads may call this at once.
+
+        Parameters
+        ----------
+        X, y, sample_weight, base_margin : array-like
+            The rows in the user's own container, with the model's own labels.
+        seed : int
+            Fills the seeds that were left to chance.
+        n_threads : int, optional
+            The threads that the new model trains and predicts with; by default the model's own.
+
+        Returns
+        -------
+        object
+            A native model that `adapt` reads.
+
+        Raises
+        ------
+        NoRecipeError
+            If the recipe is unknown, or fails on these rows.
+        """
+        raise NoRecipeError(f"a {type(self.model).__name__} is not regrown")
+
+    def recorded_loss(self) -> float | None:
+        """Return the mean squared error that a squared-loss regressor recorded at its final size.
+
+        It is averaged over the outputs. Of several records, this is the lowest; without any, None.
+        """
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -32,6 +33,17 @@ def twin(estimator: Any, **attributes: Any) -> Any:
     new = object.__new__(type(estimator))
     for name, value in (vars(estimator) | attributes).items():
         vars(new)[name] = copy.copy(value) if isinstance(value, dict | list | np.ndarray) else value
+    return new
+
+
+def local(estimator: Any) -> Any:
+    """Return a Dask estimator as one of its library's plain class, and any other as it is."""
+    package, name = type(estimator).__module__.partition(".")[0], type(estimator).__name__
+    plain = getattr(sys.modules[package], name.removeprefix("Dask"), None)
+    if plain is None or not name.startswith("Dask"):
+        return estimator
+    new = object.__new__(plain)
+    vars(new).update({k: v for k, v in vars(estimator).items() if k not in ("client", "_client")})
     return new
 
 
@@ -76,6 +88,15 @@ def as_array(X: Any, dtype: Any = None) -> Any:
             "Pass the rows themselves."
         )
     return np.asarray(X, dtype=dtype)
+
+
+def as_table(X: Any) -> Any:
+    """Return rows in a container that each of the libraries trains on."""
+    if (frame := as_frame(X)) is not None:
+        return frame
+    if sparse.issparse(X):
+        return sparse.csr_matrix(X)
+    return as_array(X, object if isinstance(X, list | tuple) else None)
 
 
 def frame_numbers(

@@ -62,8 +62,8 @@ class Objective:
         class if one-against-all); "softmax"; "exponential" (half log-odds, or SAMME votes);
         "poisson", "gamma", "tweedie" (logarithms of means); "absolute", "huber", "quantile";
         or "unknown" for ranking, survival and custom objectives.
-    parameter : float or None
-        Tweedie's power, Huber's width or the quantile.
+    parameter : float, tuple of float or None
+        Tweedie's power, Huber's width or the quantile; of several quantiles, one for each output.
     scale : float
         The loss reads the raw score times this.
     root_target : bool
@@ -71,7 +71,7 @@ class Objective:
     """
 
     name: str
-    parameter: float | None = None
+    parameter: float | tuple[float, ...] | None = None
     scale: float = 1.0
     root_target: bool = False
 

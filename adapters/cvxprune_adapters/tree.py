@@ -65,6 +65,11 @@ class Tree:
         return (len(self.left) + 1) // 2
 
     @property
+    def depth(self) -> int:
+        """The most splits on a path from the root to a leaf."""
+        return len(self.levels)
+
+    @property
     def outputs(self) -> slice:
         """The outputs that the tree feeds."""
         return slice(self.output, self.output + self.values.shape[1])

@@ -26,7 +26,7 @@ def rows(*data):
         ("Tweedie:variance_power=1.3", "positive", Objective("tweedie", 1.3)),
         ("MultiRMSE", "two targets", Objective("squared")),
         ("RMSEWithUncertainty", "positive", UNKNOWN),
-        ("MultiQuantile:alpha=0.1,0.9", "positive", UNKNOWN),
+        ("MultiQuantile:alpha=0.1,0.9", "positive", Objective("quantile", (0.1, 0.9))),
         ("Cox", "positive", UNKNOWN),
         ("Logloss", "binary", Objective("logistic")),
         ("MultiClassOneVsAll", "multiclass", Objective("logistic")),

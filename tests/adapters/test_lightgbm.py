@@ -270,3 +270,6 @@ def test_dask_estimators_need_no_client():
     exported, score = shared.pruned(remote, X)
     assert type(exported) is type(remote)
     assert_same(raw_score(exported.to_local(), X), score)
+    copy = adapt(remote).adapter.regrow(X, y, seed=0)
+    assert type(copy) is type(model)
+    assert_same(copy.predict_proba(X), model.predict_proba(X))

@@ -75,12 +75,10 @@ def test_classification_objectives(name, task, loss):
 def test_objectives_without_one_listed_loss():
     X, y = rows("positive")
     survival = xgboost.DMatrix(X, label_lower_bound=y, label_upper_bound=2 * y)
-    quantiles = {"objective": "reg:quantileerror", "quantile_alpha": np.array([0.1, 0.9])}
     cubic = estimator("XGBRegressor", objective=lambda y, f: ((f - y) ** 3, 3 * (f - y) ** 2 + 1))
     for model in [
         xgboost.train({"objective": "survival:aft", "nthread": 1}, survival, 6),
         estimator("XGBRanker").fit(X, np.digitize(y, [1, 2]), qid=np.arange(len(y)) // 20),
-        estimator("XGBRegressor", **quantiles).fit(X, y),
         cubic.fit(X, y),
         train(X, y, obj=lambda f, matrix: (np.sign(f - y), np.ones(len(y)))),
     ]:
@@ -306,3 +304,6 @@ def test_dask_estimators_need_no_client(tmp_path):
     exported, score = shared.pruned(model, X)
     assert type(exported) is type(model)
     assert_same(raw_score(exported.get_booster(), X), score)
+    copy = adapt(model).adapter.regrow(X, shared.rows_for("xgboost", "binary")[1], seed=0)
+    assert type(copy) is type(local)
+    assert_same(copy.predict_proba(X), local.predict_proba(X))

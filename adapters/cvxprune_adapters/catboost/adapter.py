@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,10 +15,12 @@ from sklearn.exceptions import NotFittedError
 from cvxprune_adapters import boosters
 from cvxprune_adapters.adapter import Adapter, UnsupportedModelError
 from cvxprune_adapters.catboost import document
-from cvxprune_adapters.catboost.objective import read_signs, read_task
+from cvxprune_adapters.catboost.objective import read_error, read_signs, read_task
+from cvxprune_adapters.catboost.recipe import read_recipe
 from cvxprune_adapters.catboost.splits import Splits
 from cvxprune_adapters.ensemble import Contract, Ensemble
 from cvxprune_adapters.rows import Columns, check_columns
+from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
 
 
@@ -65,6 +68,9 @@ class CatBoostAdapter(Adapter):
         scale, bias = model.get_scale_and_bias()
         parameters = self.info.get("params", {})
         objective, classes, class_weight = read_task(model, parameters)
+        history = json.loads(dict(model.get_metadata()).get("training", "{}"))
+        squared = objective.name == "squared"
+        self.error = read_error(history, len(trees), tables[0].shape[1]) if squared else None
         # A declared class that training never saw has no output, and a score of minus infinity.
         self.trained: Any = slice(None)
         if classes is not None and tables[0].shape[1] > 1:
@@ -137,6 +143,35 @@ class CatBoostAdapter(Adapter):
         )
         model.get_feature_importance(type="PredictionValuesChange")  # sets feature_importances_
         return model
+
+    def regrow(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        *,
+        seed: int,
+        n_threads: int | None = None,
+    ) -> Any:
+        import catboost
+
+        threads = n_threads or self._threads
+        with training():
+            parameters = read_recipe(self.model, self.info.get("params", {}))
+            rows = catboost.Pool(
+                boosters.as_table(X),
+                np.array(y),
+                cat_features=self.categorical,
+                weight=None if sample_weight is None else np.array(sample_weight),
+                baseline=None if base_margin is None else np.array(base_margin),
+                thread_count=threads,
+            )
+            trained = catboost.CatBoost(parameters | {"thread_count": threads}).fit(rows)
+        return boosters.twin(self.model, **vars(trained))
+
+    def recorded_loss(self) -> float | None:
+        return self.error
 
     @property
     def _threads(self) -> int:

@@ -18,6 +18,7 @@ LOSSES = {
     "MAE": ("absolute", None),
     "Huber": ("huber", "delta"),
     "Quantile": ("quantile", "alpha"),
+    "MultiQuantile": ("quantile", "alpha"),
     "Poisson": ("poisson", None),
     "Tweedie": ("tweedie", "variance_power"),
     "Logloss": ("logistic", None),
@@ -40,7 +41,8 @@ def read_task(model: Any, parameters: Json) -> tuple[Objective, Array | None, Ar
     classes = np.asarray(model.classes_)
     labelled = classes.size and name not in SOFT_OR_SEVERAL_LABELS
     loss, key = LOSSES.get(name, ("unknown", None))
-    objective = Objective(loss, float(settings[key]) if key else None)
+    numbers: Any = tuple(map(float, str(settings[key]).split(","))) if key else (None,)
+    objective = Objective(loss, numbers[0] if len(numbers) == 1 else numbers)
     if not labelled:
         return objective, None, None
     weights = data.get("class_weights")
@@ -54,3 +56,18 @@ def read_signs(parameters: Json, features: Json, n_features: int) -> Array:
     for feature in features.get("float_features", []):
         spread[feature["flat_feature_index"]] = signs.get(str(feature["feature_index"]), 0)
     return spread
+
+
+def read_error(training: Json, n_trees: int, n_outputs: int) -> float | None:
+    """Return the lowest mean squared error that training recorded for this many trees."""
+    history = training.get("metrics", {})
+    learn, tests = (history.get(f"{rows}_metrics_history") or [] for rows in ("learn", "test"))
+    # Continued training records only its own rounds, so the list may end sooner.
+    records = learn[:n_trees][-1:] + [metrics for last in tests[:n_trees][-1:] for metrics in last]
+    errors = [
+        value**2 / n_outputs
+        for metrics in records
+        for name, value in (metrics or {}).items()
+        if name.partition(":")[0] in ("RMSE", "MultiRMSE")
+    ]
+    return min(errors, default=None)

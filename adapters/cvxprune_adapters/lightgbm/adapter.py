@@ -10,16 +10,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.class_weight import compute_sample_weight
 
 from cvxprune_adapters import boosters
-from cvxprune_adapters.adapter import Adapter
-from cvxprune_adapters.ensemble import Contract, Ensemble
+from cvxprune_adapters.adapter import Adapter, NoRecipeError
+from cvxprune_adapters.ensemble import Contract, Ensemble, Objective
 from cvxprune_adapters.lightgbm import text
 from cvxprune_adapters.lightgbm.objective import read_task
 from cvxprune_adapters.rows import Columns, check_columns
+from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
 
 ZERO = np.float32(1e-35)  # LightGBM reads any value up to this size as zero
+# Parameters, with their aliases, that a copy takes from elsewhere or must do without.
+NOT_COPIED = {
+    *("categorical_feature", "categorical_column", "cat_feature", "cat_column"),
+    *("categorical_features", "machines", "workers", "nodes"),
+}
+ALONE_AND_SILENT = {
+    "num_machines": 1,
+    "tree_learner": "serial",
+    "early_stopping_round": 0,
+    "metric": "None",
+    "verbosity": -1,
+}
 
 
 class LightGBMAdapter(Adapter):
@@ -59,6 +73,7 @@ class LightGBMAdapter(Adapter):
             trees[number] = boosters.rescaled(tree, 1.0, -offsets[tree.outputs])
 
         objective, classes, class_weight = read_task(self.model, self.envelope)
+        self.squared = objective == Objective("squared")
         signs = json.loads(f"[{header.get('monotone_constraints', '').replace(' ', ',')}]")
         # A feature that is in no group is never used.
         groups = json.loads(f"[{parameters.get('interaction_constraints', '')}]")
@@ -127,10 +142,62 @@ class LightGBMAdapter(Adapter):
                 constant = shift[0] - weight * self.baselines[tree.source]
                 blocks[-1] |= text.write_linear_leaves(self.linear[tree.source], weight, constant)
         booster = lightgbm.Booster(model_str=self.envelope.close(blocks))
-        if not _is_estimator(self.model):
+        return _holding(self.model, booster) if _is_estimator(self.model) else booster
+
+    def regrow(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        *,
+        seed: int,
+        n_threads: int | None = None,
+    ) -> Any:
+        import lightgbm
+
+        model, header = self.model, self.envelope.fields
+        objective = header.get("objective", "custom")
+        if objective == "custom":
+            raise NoRecipeError("a model with a custom objective is not regrown")
+        if "rank" in objective:
+            raise NoRecipeError("a ranker is not regrown")
+        if not self.envelope.parameters:
+            raise NoRecipeError("the model does not hold its training parameters")
+        parameters = {k: v for k, v in _booster(model).params.items() if k not in NOT_COPIED}
+        parameters |= ALONE_AND_SILENT | {"num_iterations": self.n_rounds}
+        parameters |= {} if n_threads is None else {"num_threads": n_threads}
+        # A numeric feature is described by its [range], and a categorical one by its codes.
+        kinds = header["feature_infos"].split(" ")
+        categorical = [f for f, kind in enumerate(kinds) if kind[0] != "[" and kind != "none"]
+        with training():
+            X, y = boosters.as_table(X), np.ravel(y)
+            if getattr(model, "class_weight", None) is not None:
+                weights = 1.0 if sample_weight is None else np.asarray(sample_weight)
+                sample_weight = weights * compute_sample_weight(model.class_weight, y)
+            rows = lightgbm.Dataset(
+                X.astype(float) if getattr(X, "dtype", None) == np.dtype(object) else X,
+                np.searchsorted(model.classes_, y) if hasattr(model, "classes_") else y,
+                weight=None if sample_weight is None else np.asarray(sample_weight),
+                init_score=None if base_margin is None else np.asarray(base_margin),
+                categorical_feature=categorical,
+            )
+            booster = lightgbm.train(parameters, rows)
+        if not _is_estimator(model):
             return booster
-        history = {"_evals_result": {}, "_best_score": {}, "_best_iteration": 0}
-        return boosters.twin(self.model, _Booster=booster, n_estimators=n_rounds, **history)
+        threads = {} if n_threads is None else {"n_jobs": n_threads}
+        named = isinstance(X, pd.DataFrame)
+        return _holding(boosters.local(model), booster, _fitted_with_feature_names=named, **threads)
+
+    def recorded_loss(self) -> float | None:
+        scores = self.model.best_score_ if _is_estimator(self.model) else self.model.best_score
+        errors = [
+            float(metrics[name]) ** power
+            for metrics in scores.values()
+            for name, power in [("l2", 1), ("rmse", 2)]
+            if self.squared and name in metrics
+        ]
+        return min(errors, default=None)
 
     def _encode_frame(self, frame: pd.DataFrame, from_pandas: bool) -> Array:
         names = [str(name).replace(" ", "_") for name in frame.columns]
@@ -169,6 +236,14 @@ class LightGBMAdapter(Adapter):
     def _divisor(self, model: Any) -> int:
         """Return the number that the link divides LightGBM's raw score by."""
         return _rounds(model) if self.averaged else 1
+
+
+def _holding(estimator: Any, booster: Any, **attributes: Any) -> Any:
+    """Return an estimator like this one around another Booster."""
+    attributes |= {"_evals_result": {}, "_best_score": {}, "_best_iteration": 0}
+    attributes |= dict.fromkeys(["_n_features", "_n_features_in"], booster.num_feature())
+    rounds = booster.current_iteration()
+    return boosters.twin(estimator, _Booster=booster, n_estimators=rounds, **attributes)
 
 
 def _rounds(model: Any) -> int:

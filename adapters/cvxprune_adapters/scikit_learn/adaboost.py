@@ -12,10 +12,11 @@ from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import validate_data
 
-from cvxprune_adapters.adapter import Adapter, UnsupportedModelError
+from cvxprune_adapters.adapter import UnsupportedModelError
 from cvxprune_adapters.ensemble import Contract, Ensemble, Objective
 from cvxprune_adapters.scikit_learn.common import as_columns, copy_without, for_encoded_rows
 from cvxprune_adapters.scikit_learn.members import MembersAdapter
+from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter
 from cvxprune_adapters.tree import Array, Tree
 from cvxprune_adapters.writable import vote_table
 
@@ -57,7 +58,7 @@ class AdaBoostAdapter(MembersAdapter):
         return _assemble(self.model, members, trees, weights)
 
 
-class AdaBoostOfOthersAdapter(Adapter):
+class AdaBoostOfOthersAdapter(EstimatorAdapter):
     """AdaBoostClassifier over learners that are no trees, which are kept or dropped whole."""
 
     precision = 1e-12

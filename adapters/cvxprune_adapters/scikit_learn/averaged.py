@@ -84,6 +84,20 @@ class ForestAdapter(MembersAdapter):
                 return None
         return unseen if unseen.any() else None
 
+    def recorded_loss(self) -> float | None:
+        model, first = self.model, self.members[0]
+        squared = first.criterion in ("squared_error", "friedman_mse")
+        # A mean of several targets' R² does not give their mean error.
+        if not (squared and first.n_outputs_ == 1 and hasattr(model, "oob_score_")):
+            return None
+        if callable(model.oob_score):
+            return None
+        # The roots hold the mean and the variance of each tree's sample of the target.
+        means, variances = np.array(
+            [(member.tree_.value[0, 0, 0], member.tree_.impurity[0]) for member in self.members]
+        ).T
+        return float((1 - model.oob_score_) * (variances.mean() + means.var()))
+
     def _append(self, model: Any, blank: Any, tree: Tree, values: Array, scale: float) -> None:
         model.estimators_.append(self.write_member(blank, tree, values, scale))
 

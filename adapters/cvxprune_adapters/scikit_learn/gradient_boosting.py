@@ -74,6 +74,15 @@ class GradientBoostingAdapter(MembersAdapter):
         model.estimators_ = members[rounds]
         return model
 
+    def final_size(self) -> dict[str, Any]:
+        # The same share of the rows is held out, but it never stops the training.
+        patience = self.model.n_iter_no_change and self.model.n_estimators_ + 1
+        return super().final_size() | {"n_iter_no_change": patience}
+
+    def recorded_loss(self) -> float | None:
+        last = float(self.model.train_score_[-1])
+        return last if self.model.loss == "squared_error" and not np.isnan(last) else None
+
     def _constant_estimator(self, offset: Array) -> Any:
         if not is_classifier(self.model):
             return DummyRegressor().fit([[0.0]], offset)

@@ -13,13 +13,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 from sklearn.utils.validation import _check_monotonic_cst, check_is_fitted
 
-from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.ensemble import Contract, Ensemble
 from cvxprune_adapters.scikit_learn import common
+from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter
 from cvxprune_adapters.tree import Array, Tree
 
 
-class HistGradientBoostingAdapter(Adapter):
+class HistGradientBoostingAdapter(EstimatorAdapter):
     """Histogram gradient boosting. Encoded rows have the categorical columns first."""
 
     precision = 1e-12
@@ -87,6 +87,22 @@ class HistGradientBoostingAdapter(Adapter):
         model._baseline_prediction = np.array(offset).reshape(1, -1)
         model.train_score_, model.validation_score_ = np.empty(0), np.empty(0)
         return model
+
+    def final_size(self) -> dict[str, Any]:
+        # The same share of the rows is held out, but it never stops the training.
+        return {
+            "max_iter": self.model.n_iter_,
+            "early_stopping": self.model.do_early_stopping_,
+            "n_iter_no_change": self.model.n_iter_ + 1,
+            "scoring": "loss",
+        }
+
+    def recorded_loss(self) -> float | None:
+        model = self.model
+        if model.loss != "squared_error" or model.scoring != "loss":
+            return None
+        histories = model.train_score_, model.validation_score_  # of minus half the error
+        return min((-2 * float(scores[-1]) for scores in histories if len(scores)), default=None)
 
     @cached_property
     def _routers(self) -> list[Any]:

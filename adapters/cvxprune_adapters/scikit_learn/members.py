@@ -16,15 +16,16 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cvxprune_adapters.adapter import Adapter, UnsupportedModelError
+from cvxprune_adapters.adapter import UnsupportedModelError
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.rows import Columns
 from cvxprune_adapters.scikit_learn import nodes
 from cvxprune_adapters.scikit_learn.common import copy_without, for_encoded_rows
+from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter
 from cvxprune_adapters.tree import Array, Tree
 
 
-class MembersAdapter(Adapter):
+class MembersAdapter(EstimatorAdapter):
     """Reads, routes and rebuilds the decision trees in a model's `estimators_`."""
 
     precision = 1e-12

@@ -13,10 +13,12 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprune_adapters.adapter import Adapter, UnsupportedModelError
+from cvxprune_adapters.adapter import Adapter, NoRecipeError, UnsupportedModelError
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.registry import adapter_for
 from cvxprune_adapters.scikit_learn.common import copy_without
+from cvxprune_adapters.scikit_learn.recipe import quiet_clone
+from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
 
 
@@ -41,7 +43,9 @@ class WrapperAdapter(Adapter):
         return X
 
     def read(self) -> Ensemble:
-        return replace(self.inner.read(), adapter=self, samples={})
+        ensemble = self.inner.read()
+        self.recipe_is_stored = self.inner.recipe_is_stored
+        return replace(ensemble, adapter=self, samples={})
 
     def encode(self, X: Any) -> Array:
         return self.inner.encode(self.transform(self.model, X))
@@ -60,6 +64,12 @@ class WrapperAdapter(Adapter):
 
     def out_of_bag(self, routes: Array) -> Array | None:
         return self.inner.out_of_bag(routes)
+
+    def regrow(self, *rows: Any, **options: Any) -> Any:
+        return self.inner.regrow(*rows, **options)
+
+    def recorded_loss(self) -> float | None:
+        return self.inner.recorded_loss()
 
 
 class PipelineAdapter(WrapperAdapter):
@@ -82,6 +92,28 @@ class PipelineAdapter(WrapperAdapter):
             if hasattr(step, "transform"):  # not "passthrough", nor a sampler used only in `fit`
                 X = step.transform(X)
         return X
+
+    def regrow(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        *,
+        seed: int,
+        n_threads: int | None = None,
+    ) -> Any:
+        model, steps = copy.copy(self.model), []
+        X = copy.deepcopy(X)  # a step may work in place
+        with training():
+            for name, step in self.model.steps[:-1]:
+                if hasattr(step, "fit"):
+                    step = quiet_clone(step, seed, n_threads)
+                    X, y = _fit_step(step, X, y)
+                steps.append((name, step))
+        last = self.inner.regrow(X, y, sample_weight, base_margin, seed=seed, n_threads=n_threads)
+        model.steps = [*steps, (self.model.steps[-1][0], last)]
+        return model
 
 
 class SearchAdapter(WrapperAdapter):
@@ -118,3 +150,15 @@ class FrozenAdapter(WrapperAdapter):
 
     def wrap(self, inner: Any) -> Any:
         return FrozenEstimator(inner)
+
+    def regrow(self, *rows: Any, **options: Any) -> Any:
+        raise NoRecipeError("a frozen model is not regrown")
+
+
+def _fit_step(step: Any, X: Any, y: Any) -> tuple[Any, Any]:
+    """Fit a step of a pipeline, and return what it passes on in training."""
+    if hasattr(step, "fit_resample"):
+        return step.fit_resample(X, y)
+    if hasattr(step, "fit_transform"):
+        return step.fit_transform(X, y), y
+    return step.fit(X, y).transform(X), y

@@ -12,12 +12,13 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from cvxprune_adapters import boosters
-from cvxprune_adapters.adapter import Adapter, UnsupportedModelError
+from cvxprune_adapters.adapter import Adapter, NoRecipeError, UnsupportedModelError
 from cvxprune_adapters.ensemble import Contract, Ensemble
 from cvxprune_adapters.rows import Columns, check_columns
+from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
-from cvxprune_adapters.xgboost import document
-from cvxprune_adapters.xgboost.objective import read_constraints, read_task
+from cvxprune_adapters.xgboost import document, recipe
+from cvxprune_adapters.xgboost.objective import is_custom, read_constraints, read_task
 
 LARGEST = np.finfo(np.float32).max
 
@@ -39,6 +40,7 @@ class XGBoostAdapter(Adapter):
                 "A gblinear model is one linear function and has no trees to prune. To make it "
                 "sparse, train it with a larger reg_alpha; to prune trees, use booster='gbtree'."
             )
+        self.parameters = recipe.configured(self.config)
         weights = document.remove_dropout(learner, self.config["learner"])
         forest = learner["gradient_booster"]["model"]
         entries, outputs, ends = map(forest.pop, ("trees", "tree_info", "iteration_indptr"))
@@ -59,10 +61,11 @@ class XGBoostAdapter(Adapter):
         row = np.zeros((1, len(self.columns.kept)), dtype=np.float32)
         self.base = self.score(self._assemble(nothing), row)[0]
 
+        self._recover_parameters(entries, trees, nothing)
         objective, classes, class_weight = read_task(self.model, learner)
-        training = self.config["learner"]["gradient_booster"]["tree_train_param"]
+        self.squared = objective.name == "squared"
         names = booster.feature_names or [""] * self.columns.total
-        signs, groups = read_constraints(self.model, training, names)
+        signs, groups = read_constraints(self.model, self.parameters, names)
         one_forest = len(ends) == 2 and len(trees) > len(nothing)
         return Ensemble(
             self,
@@ -137,15 +140,74 @@ class XGBoostAdapter(Adapter):
         booster = self._assemble(final)
         if not _is_estimator(self.model):
             return booster
-        model = boosters.twin(
-            self.model, _Booster=booster, n_estimators=booster.num_boosted_rounds()
-        )
-        vars(model).pop("evals_result_", None)
+        model = _holding(self.model, booster)
         if model.booster == "dart":
             model.booster = "gbtree"
         for name in document.DROPOUT:
             getattr(model, "kwargs", {}).pop(name, None)
         return model
+
+    def regrow(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        *,
+        seed: int,
+        n_threads: int | None = None,
+    ) -> Any:
+        import xgboost
+
+        if is_custom(self.model, self.document["learner"]):
+            raise NoRecipeError("a model with a custom objective is not regrown")
+        if self.parameters["objective"].startswith("rank:"):
+            raise NoRecipeError("a ranker is not regrown")
+        threads = {} if n_threads is None else {"n_jobs": n_threads}
+        parameters = self.parameters | threads | {"validate_parameters": False}
+        types = _booster(self.model).feature_types or []
+        with training(), xgboost.config_context(verbosity=0):
+            rows = xgboost.DMatrix(
+                boosters.as_table(X),
+                y,
+                weight=sample_weight,
+                base_margin=base_margin,
+                missing=getattr(self.model, "missing", None),
+                feature_types=types if "c" in types and boosters.as_frame(X) is None else None,
+                feature_weights=getattr(self.model, "feature_weights", None),
+                nthread=int(parameters["n_jobs"]) or None,
+                enable_categorical=True,
+            )
+            booster = xgboost.train(parameters, rows, self.n_rounds)
+        if not _is_estimator(self.model):
+            return booster
+        return _holding(boosters.local(self.model), booster, **threads)
+
+    def recorded_loss(self) -> float | None:
+        unused = _booster(self.model).num_boosted_rounds() - self.n_rounds
+        sets = getattr(self.model, "evals_result_", {}).values() if self.squared else []
+        histories = [metrics.get("rmse", []) for metrics in sets]
+        return min((h[-1 - unused] ** 2 for h in histories if len(h) > unused), default=None)
+
+    def _recover_parameters(
+        self, entries: list[document.Json], trees: list[Tree], nothing: list[Tree]
+    ) -> None:
+        """Complete the configuration, which loading a file resets to the defaults."""
+        import xgboost
+
+        blank = xgboost.Booster(model_file=document.dump(self.document, nothing))
+        defaults = json.loads(blank.save_config())["learner"]["gradient_booster"]
+        own = self.config["learner"]["gradient_booster"]["tree_train_param"]
+        changed = {key for key in own if own[key] != defaults["tree_train_param"][key]}
+        # Loading sets these two on an estimator. A Booster shows no sign of where it came from.
+        if all(getattr(self.model, key, True) is not None for key in ("base_score", "booster")):
+            guess = recipe.revealed(entries[: len(trees)], trees, self.parameters)
+            rate = float(own["eta"])
+            contradicted = not np.isclose(guess.get("learning_rate", rate), rate, rtol=0.01)
+            if contradicted or changed <= {"monotone_constraints", "interaction_constraints"}:
+                self.recipe_is_stored = False
+                self.parameters |= {key: guess[key] for key in guess.keys() - changed}
+        self.parameters |= recipe.stated(self.model, self.parameters)
 
     def _assemble(self, trees: Sequence[Tree]) -> Any:
         """Return a Booster like the original but for its trees."""
@@ -189,6 +251,14 @@ def _is_estimator(model: Any) -> bool:
 
 def _booster(model: Any) -> Any:
     return model.get_booster() if _is_estimator(model) else model
+
+
+def _holding(estimator: Any, booster: Any, **attributes: Any) -> Any:
+    """Return an estimator like this one around another Booster."""
+    rounds = booster.num_boosted_rounds()
+    model = boosters.twin(estimator, _Booster=booster, n_estimators=rounds, **attributes)
+    vars(model).pop("evals_result_", None)
+    return model
 
 
 def _rounds(model: Any) -> int:

@@ -35,24 +35,32 @@ def read_task(model: Any, learner: Json) -> tuple[Objective, Array | None, Array
     groups = [group for group in learner["objective"].values() if isinstance(group, dict)]
     settings = {key: value for group in groups for key, value in group.items()}
     if hasattr(model, "get_booster"):
-        classifies, custom = hasattr(model, "classes_"), callable(model.objective)
+        classifies = hasattr(model, "classes_")
     else:
         classifies = name.startswith(("binary:", "multi:"))
-        # A Booster keeps no custom objective, but then leaves the default one's intercept unfitted.
-        unfitted = shape["boost_from_average"] == "1" and set(_floats(shape["base_score"])) == {0.5}
-        custom = unfitted and name == "reg:squarederror"
     one_label = classifies and int(shape["num_target"]) == 1
     classes = np.arange(max(int(shape["num_class"]), 2)) if one_label else None
 
     loss, key = LOSSES.get(name, ("unknown", None))
-    parameters = _floats(settings[key]) if key else [None]
+    parameters: list[Any] = _floats(settings[key]) if key else [None]
     positive = float(settings.get("scale_pos_weight", 1))
     misfit = classifies and loss not in ("logistic", "softmax")
-    # With several quantiles, or weights on labels that are no classes, no one loss describes it.
-    if custom or misfit or len(parameters) > 1 or (positive != 1 and classes is None):
+    # With weights on labels that are no classes, no loss describes it.
+    if is_custom(model, learner) or misfit or (positive != 1 and classes is None):
         return UNKNOWN, classes, None
     class_weight = None if positive == 1 else np.array([1.0, positive])
-    return Objective(loss, parameters[0]), classes, class_weight
+    parameter = parameters[0] if len(parameters) == 1 else tuple(parameters)
+    return Objective(loss, parameter), classes, class_weight
+
+
+def is_custom(model: Any, learner: Json) -> bool:
+    """Say whether the model was trained on an objective of the user's own."""
+    if hasattr(model, "get_booster"):
+        return callable(model.objective)
+    # A Booster keeps no custom objective, but then leaves the default one's intercept unfitted.
+    shape = learner["learner_model_param"]
+    unfitted = shape["boost_from_average"] == "1" and set(_floats(shape["base_score"])) == {0.5}
+    return unfitted and learner["objective"]["name"] == "reg:squarederror"
 
 
 def read_constraints(

@@ -1,0 +1,36 @@
+"""The parameters that a CatBoost model was trained with."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cvxprune_adapters.adapter import NoRecipeError
+from cvxprune_adapters.catboost.splits import Json
+
+# CatBoost chooses these by the number of rows or rounds, which differ for a copy.
+CHOSEN = ("learning_rate", "leaf_estimation_iterations", "max_ctr_complexity", "boosting_type")
+# These stop training early, or make it print or write.
+WATCHERS = (
+    *("od_type", "od_wait", "od_pval", "best_model_min_trees"),
+    *("eval_metric", "custom_metric", "custom_loss", "callbacks", "verbose", "metric_period"),
+    *("save_snapshot", "snapshot_file", "train_dir", "output_borders", "roc_file"),
+)
+RANKING = ("Pair", "Yeti", "Query", "Group", "Stochastic", "Lambda")
+
+
+def read_recipe(model: Any, stored: Json) -> Json:
+    """Return the parameters that train the model again, in silence and to its final size."""
+    if "flat_params" not in stored:
+        raise NoRecipeError("the model does not hold its training parameters")
+    loss, resolved = stored["loss_function"]["type"], model.get_all_params()
+    if "UserDefined" in loss:
+        raise NoRecipeError("a model with a custom objective is not regrown")
+    if loss.startswith(RANKING):
+        raise NoRecipeError("a ranker is not regrown")
+    given = {key: value for key, value in stored["flat_params"].items() if key not in WATCHERS}
+    return (
+        given
+        | {key: resolved[key] for key in ("loss_function", *CHOSEN) if key in resolved}
+        | {"iterations": model.tree_count_, "use_best_model": False}
+        | {"logging_level": "Silent", "allow_writing_files": False}
+    )
