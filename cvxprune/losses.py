@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -268,11 +269,37 @@ class Tweedie(Loss):
         return cp.sum(terms - target**up / (down * up), axis=1)
 
 
-class Absolute(Loss):
+class PiecewiseLoss(Loss):
+    """A loss of the residual alone that is linear in both tails, so Newton's method fails.
+
+    At a kink, `gradient` is one of the subgradients.
+    """
+
+    smooth = False
+
+    @property
+    def gradient_range(self) -> tuple[float | Array, float | Array]:
+        """The gradient far below the target, and far above it."""
+        raise NotImplementedError
+
+    def conjugate(self, gradient: Array) -> Array:
+        """Return how far ``gradient * (s - y)`` can exceed the loss, within `gradient_range`."""
+        return np.zeros_like(gradient)
+
+    def gradient(self, target: Array, score: Array) -> Array:
+        low, high = self.gradient_range
+        chosen = (score < target) * low + (score > target) * high
+        return chosen.astype(np.result_type(score, np.float32))
+
+
+class Absolute(PiecewiseLoss):
     """``|y - s|``."""
 
     name = "absolute"
-    smooth = False
+
+    @property
+    def gradient_range(self) -> tuple[float, float]:
+        return -1.0, 1.0
 
     def value(self, target: Array, score: Array) -> Array:
         return _by_row(np.abs(target - score))
@@ -282,64 +309,93 @@ class Absolute(Loss):
 
 
 @dataclass(frozen=True)
-class Huber(Loss):
+class Huber(PiecewiseLoss):
     """``(y - s)² / 2`` within `width` of the target, and linear beyond."""
 
     name = "huber"
-    smooth = False
     width: float = 1.0
 
     def __post_init__(self) -> None:
         if not self.width > 0:
             raise ValueError(f"Huber's width must be positive, not {self.width}.")
 
+    @property
+    def gradient_range(self) -> tuple[float, float]:
+        return -self.width, self.width
+
+    def conjugate(self, gradient: Array) -> Array:
+        return np.square(gradient) / 2
+
     def value(self, target: Array, score: Array) -> Array:
         distance = np.abs(target - score)
-        slope = np.minimum(distance, self.width)
-        return _by_row(slope * (distance - slope / 2))
+        inner = np.minimum(distance, self.width)
+        return _by_row(inner * (distance - inner / 2))
+
+    def gradient(self, target: Array, score: Array) -> Array:
+        return np.clip(score - target, -self.width, self.width)
 
     def expression(self, target: Array, score: cp.Expression) -> cp.Expression:
         return cp.sum(cp.huber(target - score, self.width), axis=1) / 2
 
 
 @dataclass(frozen=True)
-class Quantile(Loss):
-    """The pinball loss, which is least at the quantile `level`."""
+class Quantile(PiecewiseLoss):
+    """The pinball loss, least at the quantile `level`; a tuple has a level for each output."""
 
     name = "quantile"
-    smooth = False
-    level: float = 0.5
+    level: float | tuple[float, ...] = 0.5
 
     def __post_init__(self) -> None:
-        if not 0 < self.level < 1:
+        levels = np.ravel(self.level)
+        if not (len(levels) and ((levels > 0) & (levels < 1)).all()):
             raise ValueError(f"A quantile must lie between 0 and 1, not {self.level}.")
 
+    def check(self, target: Array) -> None:
+        if np.size(self.level) not in (1, target.shape[1]):
+            raise ValueError(
+                f"The quantiles {self.level} need an output each; there are {target.shape[1]}."
+            )
+
+    @property
+    def gradient_range(self) -> tuple[float | Array, float | Array]:
+        level = np.array(self.level) if np.ndim(self.level) else np.ravel(self.level).item()
+        return -level, 1 - level
+
     def value(self, target: Array, score: Array) -> Array:
-        residual = target - score
-        return _by_row(np.maximum(self.level * residual, (self.level - 1) * residual))
+        return _by_row(self.gradient(target, score) * (score - target))
 
     def expression(self, target: Array, score: cp.Expression) -> cp.Expression:
-        residual = target - score
-        return cp.sum(cp.maximum(self.level * residual, (self.level - 1) * residual), axis=1)
+        low = np.broadcast_to(self.gradient_range[0], target.shape)
+        return cp.sum(cp.pos(score - target) + cp.multiply(low, score - target), axis=1)
 
 
-LOSSES: dict[str, Any] = {loss.name: loss for loss in Loss.__subclasses__()}
+LOSSES: dict[str, Any] = {
+    loss.name: loss
+    for loss in (*Loss.__subclasses__(), *PiecewiseLoss.__subclasses__())
+    if loss is not PiecewiseLoss
+}
 
 
-def get_loss(name_or_loss: str | Loss, parameter: float | None = None) -> Loss:
+def get_loss(name_or_loss: str | Loss, parameter: float | Sequence[float] | None = None) -> Loss:
     """Return the loss of this name.
 
     Parameters
     ----------
     name_or_loss : str or Loss
-    parameter : float, optional
-        Tweedie's power, Huber's width or the quantile. Other losses have none.
+    parameter : float or sequence of float, optional
+        Tweedie's power, Huber's width, or the quantile: one, or one for each output. Other losses
+        have none.
     """
     if isinstance(name_or_loss, Loss):
         return name_or_loss
     if name_or_loss not in LOSSES:
         raise ValueError(f"Unknown loss {name_or_loss!r}; choose from {', '.join(LOSSES)}.")
-    if name_or_loss == "tweedie" and parameter in (1, 2):
-        return Poisson() if parameter == 1 else Gamma()
     loss = LOSSES[name_or_loss]
-    return loss() if parameter is None else loss(float(parameter))
+    if parameter is None:
+        return loss()
+    values = np.asarray(parameter, float)
+    if loss is Quantile and values.ndim:
+        return Quantile(tuple(values.tolist()))
+    if loss is Tweedie and values.item() in (1, 2):
+        return Poisson() if values.item() == 1 else Gamma()
+    return loss(values.item())

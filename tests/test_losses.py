@@ -27,13 +27,42 @@ def test_value_equals_the_cvxpy_expression(name, n_outputs):
 def test_derivatives_equal_finite_differences(name, n_outputs):
     loss, target, score = example(name, n_outputs)
     step = 1e-5 * np.eye(score.shape[1])[0]
-    slope = (loss.value(target, score + step) - loss.value(target, score - step)) / 2e-5
-    bend = (loss.gradient(target, score + step) - loss.gradient(target, score - step)) / 2e-5
-    np.testing.assert_allclose(loss.gradient(target, score)[:, 0], slope, atol=1e-7)
-    np.testing.assert_allclose(loss.curvature(target, score)[:, 0], bend[:, 0], atol=1e-7)
+    first = (loss.value(target, score + step) - loss.value(target, score - step)) / 2e-5
+    second = (loss.gradient(target, score + step) - loss.gradient(target, score - step)) / 2e-5
+    np.testing.assert_allclose(loss.gradient(target, score)[:, 0], first, atol=1e-7)
+    np.testing.assert_allclose(loss.curvature(target, score)[:, 0], second[:, 0], atol=1e-7)
     coupling = loss.coupling(score)
     across = 0 if coupling is None else -coupling[:, :1] * coupling[:, 1:]
-    np.testing.assert_allclose(bend[:, 1:], across, atol=1e-7)
+    np.testing.assert_allclose(second[:, 1:], across, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "loss", [get_loss("absolute"), get_loss("huber", 0.7), get_loss("quantile", (0.1, 0.5, 0.8))]
+)
+def test_a_subgradients_line_touches_the_loss_and_stays_below_it(loss):
+    _, target, score = example("absolute")
+    score[:5] = target[:5]
+    gradient = loss.gradient(target, score)
+
+    def line(at):
+        return (gradient * (at - target) - loss.conjugate(gradient)).sum(axis=1)
+
+    np.testing.assert_allclose(line(score), loss.value(target, score), atol=1e-12)
+    for other in np.random.default_rng(1).normal(size=(50, *score.shape)):
+        assert (line(other) <= loss.value(target, other) + 1e-12).all()
+
+
+def test_each_output_has_its_own_quantile():
+    _, target, score = example("quantile", 2)
+    loss = get_loss("quantile", (0.1, 0.9))
+    expected = sum(
+        metrics.mean_pinball_loss(target[:, k], score[:, k], alpha=level)
+        for k, level in enumerate((0.1, 0.9))
+    )
+    assert loss.value(target, score).mean() == pytest.approx(expected)
+    assert loss.expression(target, cp.Constant(score)).value.mean() == pytest.approx(expected)
+    with pytest.raises(ValueError, match="an output each"):
+        loss.check(target[:, :1])
 
 
 @pytest.mark.parametrize("name", SMOOTH)
