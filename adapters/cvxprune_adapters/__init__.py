@@ -1,9 +1,10 @@
 """Adapters between native tree ensembles and a library-free description of them."""
 
-from cvxprune_adapters.adapter import Adapter, NoRecipeError, UnsupportedModelError
+from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.catboost import CatBoostAdapter
-from cvxprune_adapters.checks import MismatchError
-from cvxprune_adapters.ensemble import Contract, Ensemble, Objective
+from cvxprune_adapters.description import Contract, Objective
+from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import MismatchError, NoRecipeError, UnsupportedModelError
 from cvxprune_adapters.lightgbm import LightGBMAdapter
 from cvxprune_adapters.registry import adapt, register
 from cvxprune_adapters.scikit_learn import ADAPTERS

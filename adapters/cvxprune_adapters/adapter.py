@@ -1,26 +1,18 @@
-"""What cvxprune needs from a model library."""
+"""The base of every adapter."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from abc import abstractmethod
+from typing import Any
 
-from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import NoRecipeError, UnsupportedModelError
+from cvxprune_adapters.native import NativeModel
 
-if TYPE_CHECKING:
-    from cvxprune_adapters.ensemble import Ensemble
-
-
-class UnsupportedModelError(TypeError, ValueError):
-    """The model's class, or one of its settings, is not one that can be pruned."""
+__all__ = ["Adapter", "NoRecipeError", "UnsupportedModelError"]
 
 
-class NoRecipeError(ValueError):
-    """A model cannot be trained again. The message is a clause that says why."""
-
-
-class Adapter(ABC):
+class Adapter(NativeModel):
     """Reads one kind of native model and writes smaller ones of the same class.
 
     Scores have the shape (n_rows, n_outputs). An adapter never changes its model, and can be
@@ -30,20 +22,7 @@ class Adapter(ABC):
     ----------
     model : object
         A fitted model that `accepts` is true for.
-
-    Attributes
-    ----------
-    precision : float
-        The relative rounding error of one step of the library's sum; float32's by default.
-    recipe_is_stored : bool
-        False if the training parameters are lost, so that `regrow` has to guess them.
     """
-
-    precision: float = 2.0**-23
-    recipe_is_stored: bool = True
-
-    def __init__(self, model: Any) -> None:
-        self.model = model
 
     @classmethod
     @abstractmethod
@@ -53,83 +32,3 @@ class Adapter(ABC):
     @abstractmethod
     def read(self) -> Ensemble:
         """Describe the model without reference to its library."""
-
-    @abstractmethod
-    def encode(self, X: Any) -> Array:
-        """Turn the user's rows into the dense 2-D array that the trees test.
-
-        Values are cast as the library casts them, categories become the model's codes, and
-        whatever the library treats as missing becomes NaN. Unless the contract has
-        `free_splits`, the array may be of any dtype that `route` and `score` take.
-        """
-
-    @abstractmethod
-    def route(self, encoded: Array) -> Array:
-        """Return the (n_rows, n_trees) leaves, as node numbers in the smallest integer type.
-
-        Learners whose output is no leaf's value return those outputs instead, as floats of the
-        shape (n_rows, n_trees, width).
-        """
-
-    @abstractmethod
-    def score(self, model: Any, encoded: Array) -> Array:
-        """Return the library's raw score of encoded rows, for this model or one written here."""
-
-    @abstractmethod
-    def predict(self, model: Any, X: Any) -> Array:
-        """Return the raw score of the user's own rows, through the model's public interface."""
-
-    @abstractmethod
-    def write(self, trees: Sequence[Tree], weights: Array, offset: Array) -> Any:
-        """Return a native model that scores `offset` plus the weighted sum of the trees.
-
-        The trees obey the contract, no weight is zero, and padding is already among them: there
-        is at least one tree, and under `padded` equally many for each output, in any order.
-        """
-
-    def out_of_bag(self, routes: Array) -> Array | None:
-        """Return which trees did not see which rows, if these are exactly the training rows."""
-        return None
-
-    def regrow(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        base_margin: Any = None,
-        *,
-        seed: int,
-        n_threads: int | None = None,
-    ) -> Any:
-        """Train a new model by this model's recipe, to this model's final size.
-
-        On the original's rows the result is the original, if that was seeded or deterministic.
-        Nothing is printed or written, no callback runs, and threads may call this at once.
-
-        Parameters
-        ----------
-        X, y, sample_weight, base_margin : array-like
-            The rows in the user's own container, with the model's own labels.
-        seed : int
-            Fills the seeds that were left to chance.
-        n_threads : int, optional
-            The threads that the new model trains and predicts with; by default the model's own.
-
-        Returns
-        -------
-        object
-            A native model that `adapt` reads.
-
-        Raises
-        ------
-        NoRecipeError
-            If the recipe is unknown, or fails on these rows.
-        """
-        raise NoRecipeError(f"a {type(self.model).__name__} is not regrown")
-
-    def recorded_loss(self) -> float | None:
-        """Return the mean squared error that a squared-loss regressor recorded at its final size.
-
-        It is averaged over the outputs. Of several records, this is the lowest; without any, None.
-        """
-        return None

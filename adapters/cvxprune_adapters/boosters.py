@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cvxprune_adapters.ensemble import Objective
+from cvxprune_adapters.description import Objective
 from cvxprune_adapters.rows import Columns
-from cvxprune_adapters.scikit_learn.common import in_rounds
 from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.writable import in_rounds
 
 UNKNOWN = Objective("unknown")
 

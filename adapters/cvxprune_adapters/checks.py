@@ -4,24 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from cvxprune_adapters.description import Description
+from cvxprune_adapters.errors import MismatchError
 from cvxprune_adapters.rows import take_rows
 from cvxprune_adapters.tree import Array, Tree
 from cvxprune_adapters.writable import SLACK
 
-if TYPE_CHECKING:
-    from cvxprune_adapters.ensemble import Ensemble
-
 ROWS = 200  # rows that each check scores
 WALKED_TREES = 8  # trees whose parsed splits are compared with the library's routing
 _UNIT_SCALE = {"logistic", "softmax", "poisson", "gamma", "tweedie", "unknown"}
-
-
-class MismatchError(ValueError):
-    """The native library scores a model differently from its description."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +28,7 @@ class Sample:
     routes: Array
 
 
-def check_import(ensemble: Ensemble, X: Any, encoded: Array) -> Sample:
+def check_import(ensemble: Description, X: Any, encoded: Array) -> Sample:
     """Check the ensemble on rows spread over X, and return them."""
     adapter, trees = ensemble.adapter, ensemble.trees
     chosen = _spread(len(encoded), ROWS)
@@ -41,7 +36,7 @@ def check_import(ensemble: Ensemble, X: Any, encoded: Array) -> Sample:
     leaves = [sample.routes[:, t] for t in range(len(trees))]
     native = adapter.predict(adapter.model, sample.rows)
     _compare(ensemble, "imported", native, trees, leaves, ensemble.weights, ensemble.offsets)
-    if ensemble.contract.free_splits:
+    if ensemble.contract.free_splits or ensemble.contract.symmetric:
         for t in _spread(len(trees), WALKED_TREES):
             if not np.array_equal(trees[t].apply(sample.encoded), leaves[t]):
                 raise MismatchError(
@@ -51,11 +46,15 @@ def check_import(ensemble: Ensemble, X: Any, encoded: Array) -> Sample:
 
 
 def check_export(
-    ensemble: Ensemble, model: Any, trees: Sequence[Tree], weights: Array, offsets: Array
+    ensemble: Description,
+    samples: list[Sample],
+    model: Any,
+    trees: Sequence[Tree],
+    weights: Array,
+    offsets: Array,
 ) -> None:
-    """Check a written model on the remembered rows, or else on made-up ones."""
+    """Check a written model on the samples' rows, or else on made-up ones."""
     adapter = ensemble.adapter
-    samples = list(ensemble.samples.values())
     if not samples and ensemble.n_features is not None:
         encoded = rows_between_thresholds(trees, ensemble.n_features)
         samples = [Sample(None, encoded, adapter.route(encoded))]
@@ -100,7 +99,7 @@ def _spread(total: int, most: int) -> Array:
 
 
 def _compare(
-    ensemble: Ensemble,
+    ensemble: Description,
     step: str,
     native: Array,
     trees: Sequence[Tree],

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from cvxprune_adapters.adapter import Adapter, UnsupportedModelError
+from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import UnsupportedModelError
 
 _adapters: list[type[Adapter]] = []
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from cvxprune_adapters.adapter import NoRecipeError
+from cvxprune_adapters.errors import NoRecipeError
 
 
 class _Silence:

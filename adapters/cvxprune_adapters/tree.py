@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,40 @@ class Tree:
         values = np.array(value, dtype=float).reshape(1, -1)
         zero = np.zeros(1)
         return cls(none, none, none, zero, zero > 0, values, np.ones(1), {}, output, source)
+
+    @classmethod
+    def symmetric(
+        cls, feature: Array, threshold: Array, missing_left: Array, values: Array, cover: Array
+    ) -> Tree:
+        """Return a full tree that has one split for each level.
+
+        Node i has the children 2i + 1 and 2i + 2. So the leaves come last, and a leaf's place
+        among them has a bit for each level, the root's highest, that is set for going right.
+
+        Parameters
+        ----------
+        feature, threshold, missing_left : array-like of shape (depth,)
+            Each level's split, from the root down.
+        values : array-like of shape (2**depth,) or (2**depth, width)
+        cover : array-like of shape (2**depth,)
+            Of the leaves.
+        """
+        left, right, depths = full_tree(len(feature))
+        ends = [(feature, -1, np.intp), (threshold, 0, float), (missing_left, False, bool)]
+        f, t, m = (np.append(tests, end).astype(kind)[depths] for tests, end, kind in ends)
+        above = len(cover) - 1
+        values = np.pad(np.reshape(values, (above + 1, -1)).astype(float), [(above, 0), (0, 0)])
+        tree = cls(left, right, f, t, m, values, np.append(np.zeros(above), cover))
+        tree.cover[:] = tree.totals(tree.cover)
+        return tree
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether the nodes are those that `symmetric` makes."""
+        firsts = 2 ** np.arange(self.n_leaves.bit_length() - 1) - 1
+        tests = self.feature[firsts], self.threshold[firsts], self.missing_left[firsts]
+        ones = np.ones(2 ** len(firsts))
+        return self.same_splits(Tree.symmetric(*tests, ones, ones))
 
     @property
     def n_leaves(self) -> int:
@@ -193,3 +227,11 @@ class Tree:
             self.source,
         )
         return tree, home
+
+
+@cache
+def full_tree(depth: int) -> tuple[Array, Array, Array]:
+    """Return the left child, right child and depth of each node of a full tree, level by level."""
+    depths = np.repeat(np.arange(depth + 1), 2 ** np.arange(depth + 1))
+    left = np.where(depths < depth, 2 * np.arange(len(depths)) + 1, -1)
+    return left, np.where(left < 0, -1, left + 1), depths

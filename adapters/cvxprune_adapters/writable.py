@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from cvxprune_adapters.description import Description
 from cvxprune_adapters.tree import Array, Tree
-
-if TYPE_CHECKING:
-    from cvxprune_adapters.ensemble import Ensemble
 
 SLACK = 1e-6  # how far a solver's answer may be from an equality or a bound
 
@@ -22,8 +20,14 @@ def vote_table(n_outputs: int) -> Array:
     return np.where(np.eye(n_outputs, dtype=bool), 1.0, -1 / (n_outputs - 1))
 
 
+def in_rounds(trees: Sequence[Tree]) -> Array:
+    """Return the trees' positions as a table with a column for each output."""
+    outputs = np.array([tree.output for tree in trees])
+    return np.argsort(outputs, kind="stable").reshape(outputs.max() + 1, -1).T
+
+
 def padding(
-    ensemble: Ensemble, trees: Sequence[Tree], offsets: Array
+    ensemble: Description, trees: Sequence[Tree], offsets: Array
 ) -> tuple[list[Tree], list[float]]:
     """Return the one-leaf trees, and their weights, that the class needs beside these trees."""
     contract, n_outputs = ensemble.contract, ensemble.n_outputs
@@ -43,7 +47,7 @@ def padding(
 
 
 def prepare(
-    ensemble: Ensemble, trees: Sequence[Tree], weights: Any, offsets: Any
+    ensemble: Description, trees: Sequence[Tree], weights: Any, offsets: Any
 ) -> tuple[list[Tree], Array, Array]:
     """Return what the adapter is to write, or raise if the class cannot hold it."""
     contract, name = ensemble.contract, type(ensemble.adapter.model).__name__
@@ -86,7 +90,7 @@ def prepare(
     return trees + extra, np.concatenate([weights, extra_weights]), offsets
 
 
-def _tree_problem(ensemble: Ensemble, tree: Tree) -> str | None:
+def _tree_problem(ensemble: Description, tree: Tree) -> str | None:
     contract = ensemble.contract
     source = None if tree.source is None else ensemble.trees[tree.source]
     if tree is source or (source is not None and tree.same_leaves(source)):
@@ -100,7 +104,10 @@ def _tree_problem(ensemble: Ensemble, tree: Tree) -> str | None:
         return f"the model has only {ensemble.n_outputs} output(s)"
     constant = source is None and tree.n_leaves == 1
     if not (contract.free_splits or constant or (source and tree.same_splits(source))):
-        return "its splits cannot be changed"
+        if not contract.symmetric:
+            return "its splits cannot be changed"
+        if source is not None or not tree.is_symmetric:
+            return "a new tree must be symmetric, and have no source"
     if contract.rescaled:
         votes = vote_table(ensemble.n_outputs)
         nearest = votes[(leaves @ votes.T).argmax(axis=1)]

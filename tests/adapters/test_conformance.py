@@ -109,6 +109,8 @@ def assert_refuses_changed_trees(ensemble, feature):
     else:
         left, right, none = np.array([1, -1, -1]), np.array([2, -1, -1]), np.zeros(3, dtype=int)
         changed = Tree(left, right, none, none * 0.0, none > 0, tree.values[none], np.ones(3))
+        if ensemble.contract.symmetric:  # such a class takes a stump, but no lopsided tree
+            changed = replace(tree.collapse(np.arange(len(tree.left)) < 2)[0], source=None)
     with pytest.raises(ValueError, match="cannot hold this tree"):
         ensemble.export_trees([changed], np.ones(1), ensemble.offsets)
 
@@ -245,6 +247,24 @@ def test_newly_assembled_trees(case, tmp_path):
         output = ensemble.n_outputs - width
         grown = Tree(left, right, feature, threshold, missing, values, cover, categories, output)
         trees.append(grown if splits else Tree.constant(values[0], output))
+    assert_holds(case, trees, [tree.apply(encoded) for tree in trees], tmp_path)
+
+
+@pytest.mark.parametrize("name", ["regressor", "multiclass", "wide"])
+def test_new_symmetric_trees(name, tmp_path):
+    case = next(case for case in CASES if case.name == f"catboost {name}")
+    _, X, ensemble = built(case)
+    assert ensemble.contract.symmetric
+    rng, encoded, trees = np.random.default_rng(0), ensemble.encode(X), []
+    splits = [
+        np.concatenate([getattr(tree, part)[tree.left >= 0] for tree in ensemble.trees])
+        for part in ("feature", "threshold", "missing_left")
+    ]
+    for depth in (1, 5, 2):
+        chosen = rng.integers(len(splits[0]), size=depth)
+        values = new_values(ensemble, 2**depth, ensemble.n_outputs, rng)
+        trees.append(Tree.symmetric(*(part[chosen] for part in splits), values, np.ones(2**depth)))
+        assert trees[-1].depth == depth
     assert_holds(case, trees, [tree.apply(encoded) for tree in trees], tmp_path)
 
 

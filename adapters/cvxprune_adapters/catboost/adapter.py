@@ -13,12 +13,14 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from cvxprune_adapters import boosters
-from cvxprune_adapters.adapter import Adapter, UnsupportedModelError
+from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.catboost import document
 from cvxprune_adapters.catboost.objective import read_error, read_signs, read_task
 from cvxprune_adapters.catboost.recipe import read_recipe
-from cvxprune_adapters.catboost.splits import Splits
-from cvxprune_adapters.ensemble import Contract, Ensemble
+from cvxprune_adapters.catboost.splits import SplitTable
+from cvxprune_adapters.description import Contract
+from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import UnsupportedModelError
 from cvxprune_adapters.rows import Columns, check_columns
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
@@ -50,7 +52,7 @@ class CatBoostAdapter(Adapter):
         tables = np.split(values.reshape(counts.sum(), -1), np.cumsum(counts)[:-1])
         saved = document.load(model)
         self.symmetric = "oblivious_trees" in saved
-        self.splits = Splits(saved["features_info"], saved.get("ctr_data", {}))
+        self.splits = SplitTable(saved["features_info"], saved.get("ctr_data", {}))
         self.info = {key: value for key, value in saved["model_info"].items() if key != "training"}
         read = document.read_symmetric if self.symmetric else document.read_nested
         entries = saved["oblivious_trees" if self.symmetric else "trees"]
@@ -84,7 +86,9 @@ class CatBoostAdapter(Adapter):
             np.full(len(trees), scale),
             np.full(tables[0].shape[1], bias, dtype=float),
             objective,
-            Contract(free_splits=self.free_splits),
+            Contract(
+                free_splits=self.free_splits, symmetric=self.symmetric and not self.categorical
+            ),
             "boosted",
             classes,
             class_weight,

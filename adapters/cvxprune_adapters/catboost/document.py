@@ -1,7 +1,7 @@
 """Trees to and from CatBoost's JSON format.
 
 A symmetric tree is spelt out in full, level by level, so its leaves come last and in CatBoost's
-order. Beside each tree stands the number of each node's split in `Splits`, or -1 at a leaf.
+order. Beside each tree stands the number of each node's split in `SplitTable`, or -1 at a leaf.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxprune_adapters.catboost.splits import Json, Splits
-from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.catboost.splits import Json, SplitTable
+from cvxprune_adapters.tree import Array, Tree, full_tree
 
 EMPTY = 1e-12  # the cover of a leaf that no training row reached
 
@@ -51,12 +51,12 @@ def dump(document: Json, values: Array, bias: Array) -> Any:
 
 
 def read_symmetric(
-    entry: Json, splits: Splits, table: Array, source: int
+    entry: Json, splits: SplitTable, table: Array, source: int
 ) -> tuple[Tree, Array, Array]:
     """Return a tree with these leaf values, its nodes' splits, and the node of each leaf."""
     # The last split sets the highest bit of a leaf's index, so it is the root.
     levels = np.array([split["split_index"] for split in entry["splits"] or []], dtype=int)[::-1]
-    left, right, depths, bits = _full_tree(len(levels))
+    (left, right, depths), bits = full_tree(len(levels)), _sent_left(len(levels))
     numbers = np.append(levels, -1)[depths]
     leaves = np.flatnonzero(left < 0)
     # Splits of hashed categories are independent of each other, like the bits of one code.
@@ -66,7 +66,7 @@ def read_symmetric(
 
 
 def read_nested(
-    entry: Json, splits: Splits, table: Array, source: int
+    entry: Json, splits: SplitTable, table: Array, source: int
 ) -> tuple[Tree, Array, Array]:
     """Do as `read_symmetric` for any tree, given an entry whose values count the table's cells."""
     nodes, left = [entry], []
@@ -107,19 +107,16 @@ def write_nested(tree: Tree, numbers: Array, entries: Mapping[int, Json]) -> Jso
 
 
 @cache
-def _full_tree(depth: int) -> tuple[Array, Array, Array, list[Array]]:
-    """Return the children and depth of each node, and the leaves that each level sends left."""
-    depths = np.repeat(np.arange(depth + 1), 2 ** np.arange(depth + 1))
-    left = np.where(depths < depth, 2 * np.arange(len(depths)) + 1, -1)
-    bits = [np.flatnonzero(~np.arange(2**depth) >> bit & 1) for bit in reversed(range(depth))]
-    return left, np.where(left < 0, -1, left + 1), depths, bits
+def _sent_left(depth: int) -> list[Array]:
+    """Return the leaves that each level of a symmetric tree sends left."""
+    return [np.flatnonzero(~np.arange(2**depth) >> bit & 1) for bit in reversed(range(depth))]
 
 
 def _tree(
     left: Array,
     right: Array,
     numbers: Array,
-    splits: Splits,
+    splits: SplitTable,
     leaves: Array,
     table: Array,
     weights: Any,

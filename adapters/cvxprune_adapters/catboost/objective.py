@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxprune_adapters.boosters import UNKNOWN
 from cvxprune_adapters.catboost.splits import Json
-from cvxprune_adapters.ensemble import Objective
+from cvxprune_adapters.description import Objective
 from cvxprune_adapters.tree import Array
 
 # Each objective's loss, and the training parameter that the loss takes.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from cvxprune_adapters.adapter import NoRecipeError
 from cvxprune_adapters.catboost.splits import Json
+from cvxprune_adapters.errors import NoRecipeError
 
 # CatBoost chooses these by the number of rows or rounds, which differ for a copy.
 CHOSEN = ("learning_rate", "leaf_estimation_iterations", "max_ctr_complexity", "boosting_type")

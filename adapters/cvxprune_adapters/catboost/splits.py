@@ -14,7 +14,7 @@ from cvxprune_adapters.tree import Array
 Json = dict[str, Any]
 
 
-class Splits:
+class SplitTable:
     """A model's borders, one-hot values and borders of target statistics, in CatBoost's order.
 
     Attributes

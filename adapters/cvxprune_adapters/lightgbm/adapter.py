@@ -13,8 +13,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.class_weight import compute_sample_weight
 
 from cvxprune_adapters import boosters
-from cvxprune_adapters.adapter import Adapter, NoRecipeError
-from cvxprune_adapters.ensemble import Contract, Ensemble, Objective
+from cvxprune_adapters.adapter import Adapter
+from cvxprune_adapters.description import Contract, Objective
+from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import NoRecipeError
 from cvxprune_adapters.lightgbm import text
 from cvxprune_adapters.lightgbm.objective import read_task
 from cvxprune_adapters.rows import Columns, check_columns

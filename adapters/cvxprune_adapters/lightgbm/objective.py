@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from cvxprune_adapters.boosters import UNKNOWN
-from cvxprune_adapters.ensemble import Objective
+from cvxprune_adapters.description import Objective, class_weights
 from cvxprune_adapters.lightgbm.text import Envelope
-from cvxprune_adapters.scikit_learn.common import class_weights
 from cvxprune_adapters.tree import Array
 
 # Each objective's loss, and the training parameter that the loss takes.

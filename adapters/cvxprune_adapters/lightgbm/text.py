@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxprune_adapters.adapter import UnsupportedModelError
-from cvxprune_adapters.scikit_learn.common import to_codes
+from cvxprune_adapters.bitsets import to_bitset, to_codes
+from cvxprune_adapters.errors import UnsupportedModelError
 from cvxprune_adapters.tree import Array, Tree
 
 Fields = dict[str, str]
@@ -175,11 +175,7 @@ def _read_categories(block: Fields, categorical: Array, position: Array) -> dict
 def _write_categories(categories: Mapping[int, Array]) -> dict[str, Array]:
     if not categories:
         return {}
-    sets = []
-    for codes in categories.values():
-        bits = np.zeros(32 * (int(np.max(codes, initial=0)) // 32 + 1), dtype=bool)
-        bits[np.asarray(codes, dtype=int)] = True
-        sets.append(np.packbits(bits, bitorder="little").view("<u4"))
+    sets = [to_bitset(codes) for codes in categories.values()]
     return {"cat_boundaries": np.cumsum([0, *map(len, sets)]), "cat_threshold": np.hstack(sets)}
 
 

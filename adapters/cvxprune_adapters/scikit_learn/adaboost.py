@@ -12,8 +12,9 @@ from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import validate_data
 
-from cvxprune_adapters.adapter import UnsupportedModelError
-from cvxprune_adapters.ensemble import Contract, Ensemble, Objective
+from cvxprune_adapters.description import Contract, Objective
+from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import UnsupportedModelError
 from cvxprune_adapters.scikit_learn.common import as_columns, copy_without, for_encoded_rows
 from cvxprune_adapters.scikit_learn.members import MembersAdapter
 from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter

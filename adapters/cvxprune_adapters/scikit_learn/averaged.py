@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.tree import BaseDecisionTree
 
-from cvxprune_adapters.adapter import UnsupportedModelError
-from cvxprune_adapters.ensemble import Contract, Ensemble, Objective
-from cvxprune_adapters.scikit_learn.common import as_columns, class_weights
+from cvxprune_adapters.description import Contract, Objective, class_weights
+from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import UnsupportedModelError
+from cvxprune_adapters.scikit_learn.common import as_columns
 from cvxprune_adapters.scikit_learn.members import MembersAdapter
 from cvxprune_adapters.tree import Array, Tree
 
@@ -75,7 +77,7 @@ class ForestAdapter(MembersAdapter):
         if len(routes) != self.model._n_samples:
             return None
         unseen = np.ones(routes.shape, dtype=bool, order="F")
-        for t, drawn in enumerate(self._draws()):
+        for t, drawn in enumerate(self.model.estimators_samples_):
             unseen[drawn, t] = False
             # Only the training rows, in their order, give the counts that the leaves recorded.
             leaves = self.trees[t].left < 0
@@ -104,9 +106,6 @@ class ForestAdapter(MembersAdapter):
     def _class_weight(self) -> Array | str | None:
         return class_weights(self.model.class_weight, self.model.classes_)
 
-    def _draws(self) -> Iterator[Array]:
-        return self.model._get_estimators_indices()
-
 
 class BaggingAdapter(ForestAdapter):
     """Bagging of decision trees, each of which may see only some of the columns."""
@@ -132,9 +131,10 @@ class BaggingAdapter(ForestAdapter):
         model.estimators_features_, model._seeds = [], []
         return model
 
-    @property
+    @cached_property
     def _draws_columns(self) -> bool:
-        return self.model.bootstrap_features or self.model._max_features < self.model.n_features_in_
+        every = np.arange(self.model.n_features_in_)
+        return not all(np.array_equal(seen, every) for seen in self.model.estimators_features_)
 
     def _append(self, model: Any, blank: Any, tree: Tree, values: Array, scale: float) -> None:
         features = np.arange(model.n_features_in_)
@@ -148,9 +148,6 @@ class BaggingAdapter(ForestAdapter):
 
     def _class_weight(self) -> Array | str | None:
         return class_weights(self.members[0].class_weight, self.members[0].classes_)
-
-    def _draws(self) -> Iterator[Array]:
-        return (rows for _, rows in self.model._get_estimators_indices())
 
 
 def _stretch(fractions: Array, scale: float) -> Array:

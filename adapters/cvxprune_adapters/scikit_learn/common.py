@@ -1,16 +1,14 @@
-"""What all scikit-learn adapters share: copies of estimators, class weights, sets of codes."""
+"""What all scikit-learn adapters share: copies of estimators, and their losses."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import numpy as np
+from cvxprune_adapters.description import Objective
+from cvxprune_adapters.tree import Array
 
-from cvxprune_adapters.ensemble import Objective
-from cvxprune_adapters.tree import Array, Tree
-
+BITSET_WORDS = 8  # a set of categories holds codes below 256
 _OBJECTIVES = {
     "HalfSquaredError": "squared",
     "AbsoluteError": "absolute",
@@ -44,32 +42,6 @@ def for_encoded_rows(model: Any) -> Any:
 def as_columns(score: Array) -> Array:
     """Return a score with one column for each output."""
     return score.reshape(len(score), -1)
-
-
-def class_weights(setting: Any, labels: Array) -> Array | str | None:
-    """Translate a `class_weight` parameter whose keys are these labels."""
-    if isinstance(setting, Mapping):
-        return np.array([setting.get(label, 1.0) for label in labels], dtype=float)
-    return None if setting is None else "balanced"
-
-
-def in_rounds(trees: Sequence[Tree]) -> Array:
-    """Return the trees' positions as a table with a column for each output."""
-    outputs = np.array([tree.output for tree in trees])
-    return np.argsort(outputs, kind="stable").reshape(outputs.max() + 1, -1).T
-
-
-def to_codes(bitset: Array) -> Array:
-    """Return the members of a set that is stored in 32-bit words."""
-    return np.flatnonzero(np.unpackbits(bitset.astype("<u4").view(np.uint8), bitorder="little"))
-
-
-def to_bitsets(sets: Collection[Array]) -> Array:
-    """Return sets of codes below 256 as rows of eight 32-bit words."""
-    bits = np.zeros((len(sets), 256), dtype=bool)
-    for row, codes in zip(bits, sets, strict=True):
-        row[np.asarray(codes, dtype=np.intp)] = True
-    return np.packbits(bits, axis=1, bitorder="little").view("<u4")
 
 
 def objective_of(loss: Any) -> Objective:

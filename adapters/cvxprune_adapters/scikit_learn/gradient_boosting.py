@@ -7,16 +7,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logit, softmax
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
-from cvxprune_adapters.adapter import UnsupportedModelError
-from cvxprune_adapters.ensemble import Contract, Ensemble
-from cvxprune_adapters.scikit_learn.common import as_columns, in_rounds, objective_of
+from cvxprune_adapters.description import Contract
+from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import UnsupportedModelError
+from cvxprune_adapters.scikit_learn.common import as_columns, objective_of
 from cvxprune_adapters.scikit_learn.members import MembersAdapter
 from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.writable import in_rounds
 
 LARGEST_LOG_ODDS = 10.0  # a prior nearer to 0 or 1 would lose digits
 
@@ -99,5 +101,7 @@ def _first_estimate(model: Any) -> Array:
     if not is_classifier(model):
         return np.array(model.init_.constant_, dtype=float).ravel()
     eps = np.finfo(float).eps
-    prior = model.init_.predict_proba([[0.0]]).clip(eps, 1 - eps)
-    return model._loss.link.link(prior if prior.shape[1] > 2 else prior[:, 1]).ravel()
+    prior = model.init_.predict_proba([[0.0]])[0].clip(eps, 1 - eps)
+    if len(prior) > 2:
+        return np.log(prior) - np.log(prior).mean()
+    return logit(prior[1:]) / (2 if model.loss == "exponential" else 1)

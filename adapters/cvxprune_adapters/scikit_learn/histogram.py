@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
-from sklearn.utils.validation import _check_monotonic_cst, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
 
-from cvxprune_adapters.ensemble import Contract, Ensemble
+from cvxprune_adapters.bitsets import to_bitset, to_codes
+from cvxprune_adapters.description import Contract, class_weights
+from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.scikit_learn import common
 from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter
 from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.writable import in_rounds
 
 
 class HistGradientBoostingAdapter(EstimatorAdapter):
@@ -35,10 +40,6 @@ class HistGradientBoostingAdapter(EstimatorAdapter):
 
     def read(self) -> Ensemble:
         model, n_outputs = self.model, self.model.n_trees_per_iteration_
-        monotone = _check_monotonic_cst(model, model.monotonic_cst)
-        if model.is_categorical_ is not None:
-            monotone = monotone[np.argsort(~model.is_categorical_, kind="stable")]
-        groups = model._check_interaction_cst(model.n_features_in_)
         ensemble = Ensemble(
             self,
             [_read_tree(p, t % n_outputs, t) for t, p in enumerate(self.predictors)],
@@ -47,14 +48,14 @@ class HistGradientBoostingAdapter(EstimatorAdapter):
             common.objective_of(model._loss),
             Contract(padded=n_outputs > 1),
             "boosted",
-            monotone=monotone if monotone.any() else None,
-            interactions=None if groups is None else [frozenset(group) for group in groups],
+            monotone=_read_signs(model),
+            interactions=_read_groups(model),
             n_features=model.n_features_in_,
         )
         if is_classifier(model):
             ensemble.classes = model.classes_.copy()
             codes = np.arange(len(model.classes_))
-            ensemble.class_weight = common.class_weights(model.class_weight, codes)
+            ensemble.class_weight = class_weights(model.class_weight, codes)
         return ensemble
 
     def encode(self, X: Any) -> Array:
@@ -67,7 +68,12 @@ class HistGradientBoostingAdapter(EstimatorAdapter):
         known = self.model._bin_mapper.make_known_categories_bitsets()
         dtype = np.min_scalar_type(max(len(router.nodes) for router in routers))
         routes = np.empty((len(routers), len(rows)), dtype=dtype)
-        n_threads = _openmp_effective_n_threads()
+        n_threads = min(
+            [
+                cpu_count(only_physical_cores=True),
+                *(pool["num_threads"] for pool in _openmp().info()),
+            ]
+        )
         for t, router in enumerate(routers):
             routes[t] = router.predict(rows, *known, n_threads)
         return routes.T
@@ -76,13 +82,16 @@ class HistGradientBoostingAdapter(EstimatorAdapter):
         return self.predict(common.for_encoded_rows(model), encoded)
 
     def predict(self, model: Any, X: Any) -> Array:
-        return model._raw_predict(X)
+        if is_classifier(model):
+            return common.as_columns(model.decision_function(X))
+        logarithmic = common.objective_of(model._loss).name in ("poisson", "gamma", "tweedie")
+        return common.as_columns(np.log(model.predict(X)) if logarithmic else model.predict(X))
 
     def write(self, trees: Sequence[Tree], weights: Array, offset: Array) -> Any:
         model = common.copy_without(self.model, "_predictors")
         model._predictors = [
             [self._write_predictor(trees[t], weights[t]) for t in stage]
-            for stage in common.in_rounds(trees)
+            for stage in in_rounds(trees)
         ]
         model._baseline_prediction = np.array(offset).reshape(1, -1)
         model.train_score_, model.validation_score_ = np.empty(0), np.empty(0)
@@ -131,7 +140,9 @@ class HistGradientBoostingAdapter(EstimatorAdapter):
         nodes["bin_threshold"] = (edges < nodes["num_threshold"][:, None]).sum(axis=1)
         nodes["is_categorical"][categorical] = True
         nodes["bitset_idx"][categorical] = np.arange(len(categorical))
-        bitsets = common.to_bitsets(tree.categories.values())
+        bitsets = np.zeros((len(categorical), common.BITSET_WORDS), dtype=np.uint32)
+        for bitset, codes in zip(bitsets, tree.categories.values(), strict=True):
+            bitset[:] = to_bitset(codes, common.BITSET_WORDS)
         return type(self.predictors[0])(nodes, bitsets, bitsets)  # codes are their own bins
 
     @cached_property
@@ -140,6 +151,32 @@ class HistGradientBoostingAdapter(EstimatorAdapter):
         for row, thresholds in zip(edges, self.model._bin_mapper.bin_thresholds_, strict=True):
             row[: len(thresholds)] = thresholds
         return edges
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _read_signs(model: Any) -> Array | None:
+    signs = model.monotonic_cst
+    if isinstance(signs, dict):
+        signs = [signs.get(name, 0) for name in model.feature_names_in_]
+    if signs is None or not np.any(signs):
+        return None
+    if model.is_categorical_ is None:
+        return np.array(signs, dtype=int)
+    return np.array(signs, dtype=int)[np.argsort(~model.is_categorical_, kind="stable")]
+
+
+def _read_groups(model: Any) -> list[frozenset[int]] | None:
+    groups, features = model.interaction_cst, range(model.n_features_in_)
+    if groups is None:
+        return None
+    if isinstance(groups, str):
+        groups = list(combinations(features, 2 if groups == "pairwise" else 1))
+    rest = frozenset(features).difference(*groups)  # these form one more group
+    return [frozenset(group) for group in (*groups, rest) if len(group)]
 
 
 def _read_tree(predictor: Any, output: int, source: int) -> Tree:
@@ -155,7 +192,7 @@ def _read_tree(predictor: Any, output: int, source: int) -> Tree:
         nodes["missing_go_to_left"] > 0,
         nodes["value"][:, None].copy(),
         np.maximum(nodes["count"], 1.0),
-        {node: common.to_codes(bitsets[nodes["bitset_idx"][node]]) for node in categorical},
+        {node: to_codes(bitsets[nodes["bitset_idx"][node]]) for node in categorical},
         output,
         source,
     )

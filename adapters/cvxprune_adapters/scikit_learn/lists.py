@@ -15,8 +15,10 @@ from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprune_adapters.adapter import Adapter, UnsupportedModelError
-from cvxprune_adapters.ensemble import Contract, Ensemble, Objective
+from cvxprune_adapters.adapter import Adapter
+from cvxprune_adapters.description import Contract, Objective
+from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import UnsupportedModelError
 from cvxprune_adapters.scikit_learn.common import as_columns
 from cvxprune_adapters.tree import Array, Tree
 

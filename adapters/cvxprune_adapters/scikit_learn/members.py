@@ -16,8 +16,8 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cvxprune_adapters.adapter import UnsupportedModelError
 from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import UnsupportedModelError
 from cvxprune_adapters.rows import Columns
 from cvxprune_adapters.scikit_learn import nodes
 from cvxprune_adapters.scikit_learn.common import copy_without, for_encoded_rows

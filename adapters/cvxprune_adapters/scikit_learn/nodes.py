@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxprune_adapters.scikit_learn.common import to_bitsets, to_codes
+from cvxprune_adapters.bitsets import to_bitset, to_codes
+from cvxprune_adapters.scikit_learn.common import BITSET_WORDS
 from cvxprune_adapters.tree import Array, Tree
 
 LEAF, BITSET, HASH = -1, 1, 2  # `split_kind`, from scikit-learn 1.10 on
@@ -78,7 +79,9 @@ def write_tree(
         for node, codes in tree.categories.items():
             seed = seeds.get((tree.feature[node], np.asarray(codes, np.intp).tobytes()))
             nodes["split_kind"][node] = BITSET if seed is None else HASH
-            nodes["left_cat_bitset"][node] = to_bitsets([codes])[0] if seed is None else seed
+            nodes["left_cat_bitset"][node] = (
+                to_bitset(codes, BITSET_WORDS) if seed is None else seed
+            )
     values = values.reshape(len(inner), *like.value.shape[1:])
     return _assemble(like, n_features, nodes, values, len(tree.levels))
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from sklearn.base import clone
 
-from cvxprune_adapters.adapter import Adapter, NoRecipeError
+from cvxprune_adapters.adapter import Adapter
+from cvxprune_adapters.errors import NoRecipeError
 from cvxprune_adapters.training import training
 
 QUIET = {"verbose": False, "warm_start": False, "oob_score": False, "memory": None}

@@ -9,12 +9,12 @@ from dataclasses import replace
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprune_adapters.adapter import Adapter, NoRecipeError, UnsupportedModelError
+from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import NoRecipeError, UnsupportedModelError
 from cvxprune_adapters.registry import adapter_for
 from cvxprune_adapters.scikit_learn.common import copy_without
 from cvxprune_adapters.scikit_learn.recipe import quiet_clone
@@ -121,7 +121,8 @@ class SearchAdapter(WrapperAdapter):
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
-        return isinstance(model, BaseSearchCV)
+        # The searches have no public base class. These are its parameters.
+        return all(hasattr(model, name) for name in ("estimator", "refit", "return_train_score"))
 
     def unwrap(self, model: Any) -> Any:
         check_is_fitted(model)

@@ -12,8 +12,10 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from cvxprune_adapters import boosters
-from cvxprune_adapters.adapter import Adapter, NoRecipeError, UnsupportedModelError
-from cvxprune_adapters.ensemble import Contract, Ensemble
+from cvxprune_adapters.adapter import Adapter
+from cvxprune_adapters.description import Contract
+from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.errors import NoRecipeError, UnsupportedModelError
 from cvxprune_adapters.rows import Columns, check_columns
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cvxprune_adapters.boosters import UNKNOWN
-from cvxprune_adapters.ensemble import Objective
+from cvxprune_adapters.description import Objective
 from cvxprune_adapters.tree import Array
 from cvxprune_adapters.xgboost.document import Json
 

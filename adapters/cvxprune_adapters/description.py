@@ -1,0 +1,139 @@
+"""A trained ensemble, described without reference to its library."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from cvxprune_adapters.native import NativeModel
+from cvxprune_adapters.tree import Array, Tree
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What a model's class can hold on export.
+
+    Attributes
+    ----------
+    intercept : bool
+        The offset can be changed at no cost in size.
+    free_leaves : bool
+        Leaves can take new values.
+    free_splits : bool
+        Trees can take any shape made of the ensemble's own splits, and `Tree.apply` routes
+        encoded rows as the library does.
+    free_sets : bool
+        A categorical split may also list just a part of one of the ensemble's own sets.
+    simplex : bool
+        Weights sum to one and leaves are distributions, as in a forest classifier.
+    rescaled : bool
+        The library divides the score by the sum of the weights, as AdaBoost does.
+    padded : bool
+        Every output needs as many trees as the one with the most.
+    mixable_rows : bool
+        Encoded rows are features, so new rows can be made by mixing their cells.
+    symmetric : bool
+        Although splits are not free, any `Tree.symmetric` of the ensemble's own splits can be
+        written, and `Tree.apply` routes encoded rows as the library does.
+    """
+
+    intercept: bool = True
+    free_leaves: bool = True
+    free_splits: bool = True
+    free_sets: bool = True
+    simplex: bool = False
+    rescaled: bool = False
+    padded: bool = False
+    mixable_rows: bool = True
+    symmetric: bool = False
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The loss that a model was trained on, which gives its raw score a meaning.
+
+    Attributes
+    ----------
+    name : str
+        "squared"; "brier" (scores are probabilities); "logistic" (log-odds, one column for each
+        class if one-against-all); "softmax"; "exponential" (half log-odds, or SAMME votes);
+        "poisson", "gamma", "tweedie" (logarithms of means); "absolute", "huber", "quantile";
+        or "unknown" for ranking, survival and custom objectives.
+    parameter : float, tuple of float or None
+        Tweedie's power, Huber's width or the quantile; of several quantiles, one for each output.
+    scale : float
+        The loss reads the raw score times this.
+    root_target : bool
+        The model was fitted to the signed square root of the target.
+    """
+
+    name: str
+    parameter: float | tuple[float, ...] | None = None
+    scale: float = 1.0
+    root_target: bool = False
+
+
+@dataclass(eq=False, repr=False)
+class Description:
+    """A model's learners and their weights, what its score means, and what its class can hold.
+
+    Attributes
+    ----------
+    adapter : NativeModel
+        The way back to the native library.
+    trees : list of Tree
+        The learners. One that is no tree stands here as a single leaf.
+    weights : ndarray of shape (n_trees,)
+    offsets : ndarray of shape (n_outputs,)
+        Binary classifiers have one output, for the second class.
+    objective : Objective
+    contract : Contract
+    kind : {"boosted", "averaged", "voting"}
+        Gradient boosting, forests and bagging, or AdaBoost.
+    classes : ndarray or None
+        A classifier's labels, in the order of its outputs.
+    class_weight : ndarray, "balanced" or None
+        The weight that each class had in training.
+    monotone : ndarray or None
+        For each encoded column, +1 or -1 if the score must rise or fall with it, else 0.
+    interactions : list of frozenset or None
+        If given, the encoded columns on any path of a tree lie within one of these sets.
+    margin_replaces : ndarray or float
+        The part of the offset that a per-row base margin takes the place of.
+    n_features : int or None
+        The number of encoded columns, if rows of numbers can be made up for the model.
+    """
+
+    adapter: NativeModel
+    trees: list[Tree]
+    weights: Array
+    offsets: Array
+    objective: Objective
+    contract: Contract
+    kind: Literal["boosted", "averaged", "voting"]
+    classes: Array | None = None
+    class_weight: Array | str | None = None
+    monotone: Array | None = None
+    interactions: list[frozenset[int]] | None = None
+    margin_replaces: Array | float = 0.0
+    n_features: int | None = None
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of scores for each row."""
+        return len(self.offsets)
+
+    @property
+    def offset(self) -> Any:
+        """The constant in the score: a float, or an array if there are several outputs."""
+        return float(self.offsets[0]) if self.n_outputs == 1 else self.offsets
+
+
+def class_weights(setting: Any, labels: Array) -> Array | str | None:
+    """Translate a `class_weight` parameter whose keys are these labels."""
+    if isinstance(setting, Mapping):
+        return np.array([setting.get(label, 1.0) for label in labels], dtype=float)
+    return None if setting is None else "balanced"
