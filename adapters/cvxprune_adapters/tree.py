@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cvxprune_adapters.compiled import compiled
+
 Array = NDArray[Any]
 
 
@@ -172,30 +174,21 @@ class Tree:
         leaves = self.left < 0
         return self.same_splits(other) and np.array_equal(self.values[leaves], other.values[leaves])
 
-    def goes_left(self, node: int, column: Array) -> Array:
-        """Return which of a feature's values the node sends left."""
-        if node in self.categories:
-            passes = np.isin(column, self.categories[node])
-        else:
-            passes = column <= np.float64(self.threshold[node])
-        return passes | np.isnan(column) if self.missing_left[node] else passes
-
     def apply(self, encoded: Array) -> Array:
         """Return the leaf that each encoded row ends in."""
-        at = np.zeros(len(encoded), dtype=np.intp)
-        rows = np.arange(len(encoded))
-        for _ in self.levels:
-            nodes = at[rows]
-            column = encoded[rows, self.feature[nodes]]
-            left = np.where(
-                np.isnan(column), self.missing_left[nodes], column <= self.threshold[nodes]
-            )
-            for node in self.categories and self.categories.keys() & nodes.tolist():
-                here = np.flatnonzero(nodes == node)
-                left[here] = self.goes_left(node, column[here])
-            at[rows] = nodes = np.where(left, self.left[nodes], self.right[nodes])
-            rows = rows[self.left[nodes] >= 0]
-        return at
+        if self.n_leaves == 1:  # the rows need not even be numbers
+            return np.zeros(len(encoded), dtype=np.intp)
+        # Row 0 of the table stands for every numeric split, and its last column for other codes.
+        width = max((int(np.max(c, initial=0)) for c in self.categories.values()), default=0) + 2
+        table = np.zeros((len(self.categories) + 1, width), dtype=bool)
+        listing = np.zeros(len(self.left), dtype=np.intp)
+        for line, (node, codes) in enumerate(self.categories.items(), start=1):
+            table[line, np.asarray(codes, dtype=np.intp)], listing[node] = True, line
+        links = np.array([self.left, self.right, self.feature, self.missing_left, listing], np.intp)
+        if links[2].max() >= encoded.shape[1]:  # the kernel would read past the row
+            raise ValueError(f"The tree tests column {links[2].max()}, which these rows lack.")
+        rows = np.require(encoded, np.result_type(encoded, np.float32), ["C", "W"])
+        return _descend(rows, links, np.array(self.threshold, dtype=float), table)
 
     def collapse(self, split: Array) -> tuple[Tree, Array]:
         """Keep only the marked splits that hang together with the root.
@@ -235,3 +228,22 @@ def full_tree(depth: int) -> tuple[Array, Array, Array]:
     depths = np.repeat(np.arange(depth + 1), 2 ** np.arange(depth + 1))
     left = np.where(depths < depth, 2 * np.arange(len(depths)) + 1, -1)
     return left, np.where(left < 0, -1, left + 1), depths
+
+
+@compiled
+def _descend(rows: Array, links: Array, threshold: Array, table: Array) -> Array:
+    at = np.empty(len(rows), np.intp)
+    for row in range(len(rows)):
+        node = 0
+        while links[0, node] >= 0:
+            value = rows[row, links[2, node]]
+            if np.isnan(value):
+                left = links[3, node] > 0
+            elif links[4, node]:
+                listed = 0 <= value < table.shape[1] and value == int(value)
+                left = table[links[4, node], int(value) if listed else -1]
+            else:
+                left = value <= threshold[node]
+            node = links[1 - left, node]
+        at[row] = node
+    return at

@@ -1,0 +1,19 @@
+"""Numba kernels, compiled once and kept on disk."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from numba import njit
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(function: F) -> F:
+    """Return the function as machine code that other threads can run beside."""
+    kernel = njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder can be written to, so each process compiles anew
+        kernel.enable_caching()
+    return kernel
