@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -34,6 +34,15 @@ def twin(estimator: Any, **attributes: Any) -> Any:
     for name, value in (vars(estimator) | attributes).items():
         vars(new)[name] = copy.copy(value) if isinstance(value, dict | list | np.ndarray) else value
     return new
+
+
+def restated(parameters: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parameters with new values for those that are set.
+
+    A key of `values` lists all the names of one parameter, with spaces between them.
+    """
+    new = {name: value for names, value in values.items() for name in names.split()}
+    return {key: old if old is None else new.get(key, old) for key, old in parameters.items()}
 
 
 def local(estimator: Any) -> Any:

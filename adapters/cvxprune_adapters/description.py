@@ -21,7 +21,7 @@ class Contract:
     intercept : bool
         The offset can be changed at no cost in size.
     free_leaves : bool
-        Leaves can take new values.
+        Leaves can take new values. False for learners that are no trees.
     free_splits : bool
         Trees can take any shape made of the ensemble's own splits, and `Tree.apply` routes
         encoded rows as the library does.

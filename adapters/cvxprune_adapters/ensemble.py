@@ -11,7 +11,7 @@ import numpy as np
 from cvxprune_adapters import checks, writable
 from cvxprune_adapters.description import Contract, Description, Objective
 from cvxprune_adapters.rows import count_rows, pieces
-from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.tree import Array, Tree, usual_rounding
 
 __all__ = ["Contract", "Ensemble", "Objective"]
 
@@ -42,12 +42,15 @@ class Ensemble(Description):
     def size(self, trees: Sequence[Tree], offsets: Array | None = None) -> tuple[int, int]:
         """Return how many trees and leaves the export of these trees has, padding included.
 
-        Given `offsets`, the constant learners that AdaBoost needs for them are counted too.
+        Constant trees that the offset takes over are not counted. Given `offsets`, the constant
+        learners that AdaBoost needs for them are.
         """
+        trees = [tree for tree in trees if not writable.absorbed(self, tree)]
         offsets = np.zeros(self.n_outputs) if offsets is None else offsets
         extra = len(writable.padding(self, trees, offsets)[0])
         return len(trees) + extra, sum(tree.n_leaves for tree in trees) + extra
 
+    @usual_rounding
     def encode(self, X: Any) -> Array:
         """Return the rows as the trees read them, after checking the import on some of them."""
         encoded = self.adapter.encode(X)
@@ -118,6 +121,7 @@ class Ensemble(Description):
         """
         return self.export_trees(self.trees, weights, self.offsets if offset is None else offset)
 
+    @usual_rounding
     def export_trees(self, trees: Sequence[Tree], weights: Array, offsets: Array) -> Any:
         """Return a native model of any trees that the contract allows, checked against them."""
         trees, weights, offsets = writable.prepare(self, trees, weights, offsets)
@@ -125,6 +129,7 @@ class Ensemble(Description):
         checks.check_export(self, list(self.samples.values()), model, trees, weights, offsets)
         return model
 
+    @usual_rounding
     def _route(self, X: Any) -> Array:
         if not count_rows(X):
             raise ValueError("X has no rows.")

@@ -7,6 +7,7 @@ from typing import Any
 from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import UnsupportedModelError
+from cvxprune_adapters.tree import usual_rounding
 
 _adapters: list[type[Adapter]] = []
 
@@ -42,6 +43,7 @@ def adapter_for(model: Any) -> Adapter:
     )
 
 
+@usual_rounding
 def adapt(model: Any) -> Ensemble:
     """Describe a fitted model as learners, weights and an offset.
 

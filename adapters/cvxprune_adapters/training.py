@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
+
 from cvxprune_adapters.errors import NoRecipeError
 
 
@@ -39,7 +41,7 @@ _silence = _Silence()
 @contextmanager
 def training() -> Iterator[None]:
     """Silence warnings, and report whatever a library raises as a `NoRecipeError`."""
-    with _silence:
+    with _silence, np.errstate(all="ignore"):
         try:
             yield
         except (NoRecipeError, MemoryError):

@@ -14,6 +14,9 @@ from cvxprune_adapters.compiled import compiled
 
 Array = NDArray[Any]
 
+# A decorator. The libraries round to zero or infinity unasked, whatever `np.seterr` was told.
+usual_rounding = np.errstate(under="ignore", over="ignore")
+
 
 @dataclass(frozen=True, eq=False)
 class Tree:
@@ -144,6 +147,7 @@ class Tree:
         cover = np.asarray(self.cover, dtype=float)[:, None]
         return self.totals(np.hstack([cover, cover * self.values]))
 
+    @usual_rounding
     def gains(self) -> Array:
         """Return the cover-weighted squared change in the output that each split makes."""
         cover, means = self.node_cover(), self.node_means()

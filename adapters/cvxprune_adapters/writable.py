@@ -26,6 +26,16 @@ def in_rounds(trees: Sequence[Tree]) -> Array:
     return np.argsort(outputs, kind="stable").reshape(outputs.max() + 1, -1).T
 
 
+def extent(trees: Sequence[Tree]) -> tuple[int, int]:
+    """Return the tightest limits on a tree's depth and leaves that the libraries take as valid."""
+    return max(1, *(tree.depth for tree in trees)), max(2, *(tree.n_leaves for tree in trees))
+
+
+def absorbed(ensemble: Description, tree: Tree) -> bool:
+    """Say whether the tree is a constant that the offset takes over."""
+    return tree.n_leaves == 1 and ensemble.contract.intercept and ensemble.contract.free_leaves
+
+
 def padding(
     ensemble: Description, trees: Sequence[Tree], offsets: Array
 ) -> tuple[list[Tree], list[float]]:
@@ -81,13 +91,17 @@ def prepare(
             )
         weights /= weights.sum()
 
-    extra, extra_weights = padding(ensemble, trees, offsets)
+    kept = [t for t, tree in enumerate(trees) if not absorbed(ensemble, tree)]
+    extra, extra_weights = padding(ensemble, [trees[t] for t in kept], offsets)
     if not contract.intercept and extra:
         offsets = ensemble.offsets  # the constant learners carry the offset
     for tree in trees + extra:
         if problem := _tree_problem(ensemble, tree):
             raise ValueError(f"{name} cannot hold this tree: {problem}.")
-    return trees + extra, np.concatenate([weights, extra_weights]), offsets
+    for tree, weight in zip(trees, weights, strict=True):
+        if absorbed(ensemble, tree):
+            offsets[tree.outputs] += weight * tree.values[0]
+    return [trees[t] for t in kept] + extra, np.append(weights[kept], extra_weights), offsets
 
 
 def _tree_problem(ensemble: Description, tree: Tree) -> str | None:

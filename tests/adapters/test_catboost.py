@@ -190,7 +190,7 @@ def test_the_export_keeps_names_labels_and_parameters():
     exported = assert_prunes(model, X)
     assert exported.feature_names_ == shared.ODD_NAMES
     assert set(exported.classes_) == set(y)
-    assert exported.get_params() == model.get_params()
+    assert exported.get_params() == model.get_params() | {"iterations": 3}
     assert exported.get_all_params()["l2_leaf_reg"] == 2
     assert exported.get_metadata()["owner"] == "{é"
     assert exported.get_probability_threshold() == 0.7

@@ -229,7 +229,7 @@ def test_the_export_keeps_names_labels_and_parameters():
     assert exported.feature_name_ == model.feature_name_
     assert exported.booster_.pandas_categorical == [labels]
     assert set(exported.predict(X)) == {"no", "yes"}
-    assert exported.get_params() == model.get_params() | {"n_estimators": 3}
+    assert exported.get_params() == model.get_params() | {"n_estimators": 3, "max_depth": 5}
     exported.set_params(verbose=1)
     assert model.get_params()["verbose"] == -1
 

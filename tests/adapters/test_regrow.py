@@ -39,7 +39,7 @@ def forbidden(*arguments):
     pytest.fail("The user's own function was called.")
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:X does not have valid feature names.*LGBM")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_the_same_rows_give_the_same_model(case, monkeypatch, tmp_path, capfd):
     labels = []

@@ -227,7 +227,7 @@ def test_an_export_keeps_its_parameters_and_shares_nothing(kind):
     model, X = fitted(kind, rows="frame")
     exported, before = adapt(model).export(UNEVEN), pickle.dumps(model)
     changed = {k for k, value in model.get_params().items() if exported.get_params()[k] != value}
-    assert changed <= {"n_estimators"}
+    assert changed <= {"n_estimators", "max_iter", "max_depth", "max_leaf_nodes"}
     exported.feature_names_in_[0] = "other"
     exported.fit(X, np.arange(len(X)))
     assert pickle.dumps(model) == before

@@ -14,6 +14,10 @@ from tests.adapters import cases_boosters as shared
 from tests.adapters.cases_boosters import assert_prunes, assert_same, estimator, fitted, raw_score
 
 xgboost = pytest.importorskip("xgboost")
+stores_labels = pytest.mark.skipif(
+    tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 1),
+    reason="XGBoost stores the labels of categories from 3.1 on",
+)
 UNKNOWN = Objective("unknown")
 
 
@@ -158,6 +162,7 @@ def test_infinity_is_routed_as_in_predict():
     assert_prunes(model, np.where(np.abs(X) > 1, X * np.inf, X))
 
 
+@stores_labels
 def test_categories_are_recoded():
     X, y = rows("regression", "categories")
     X["kind"] = X["kind"].cat.rename_categories({"ä": "a"})
@@ -178,6 +183,7 @@ def test_categories_are_recoded():
     assert_prunes(model, codes)
 
 
+@stores_labels
 def test_polars_categories():
     polars = pytest.importorskip("polars")
     X, y = rows("regression", "categories")
@@ -185,6 +191,7 @@ def test_polars_categories():
     assert_prunes(estimator("XGBRegressor", enable_categorical=True).fit(X, y), X)
 
 
+@stores_labels
 def test_reordered_labels_beyond_ascii_are_right_or_refused():
     model, X = fitted("XGBRegressor", "regression", "categories")
     other = X.assign(kind=X["kind"].cat.reorder_categories([*"äedcb"]))
@@ -262,7 +269,7 @@ def test_contributions_leaves_and_json(name, tmp_path):
     exported, score = shared.pruned(model, X)
     exported.save_model(tmp_path / "model.json")
     assert_same(raw_score(exported.set_params(n_jobs=1), X), score)
-    assert exported.apply(X).shape == (len(X), 3 * exported.n_estimators)
+    assert exported.apply(X.assign(kind=0).to_numpy()).shape == (len(X), 3 * exported.n_estimators)
     booster = xgboost.Booster(model_file=tmp_path / "model.json")
     matrix = xgboost.DMatrix(X, enable_categorical=True)
     assert_same(booster.predict(matrix, pred_contribs=True).sum(axis=-1), score)

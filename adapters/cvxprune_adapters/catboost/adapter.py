@@ -14,9 +14,8 @@ from sklearn.exceptions import NotFittedError
 
 from cvxprune_adapters import boosters
 from cvxprune_adapters.adapter import Adapter
-from cvxprune_adapters.catboost import document
+from cvxprune_adapters.catboost import document, recipe
 from cvxprune_adapters.catboost.objective import read_error, read_signs, read_task
-from cvxprune_adapters.catboost.recipe import read_recipe
 from cvxprune_adapters.catboost.splits import SplitTable
 from cvxprune_adapters.description import Contract
 from cvxprune_adapters.ensemble import Ensemble
@@ -24,6 +23,8 @@ from cvxprune_adapters.errors import UnsupportedModelError
 from cvxprune_adapters.rows import Columns, check_columns
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
+
+RECORDS = ("training", "train_finish_time")
 
 
 class CatBoostAdapter(Adapter):
@@ -53,7 +54,7 @@ class CatBoostAdapter(Adapter):
         saved = document.load(model)
         self.symmetric = "oblivious_trees" in saved
         self.splits = SplitTable(saved["features_info"], saved.get("ctr_data", {}))
-        self.info = {key: value for key, value in saved["model_info"].items() if key != "training"}
+        self.info = {key: value for key, value in saved["model_info"].items() if key not in RECORDS}
         read = document.read_symmetric if self.symmetric else document.read_nested
         entries = saved["oblivious_trees" if self.symmetric else "trees"]
         parsed = [read(entry, self.splits, tables[t], t) for t, entry in enumerate(entries)]
@@ -76,7 +77,8 @@ class CatBoostAdapter(Adapter):
         # A declared class that training never saw has no output, and a score of minus infinity.
         self.trained: Any = slice(None)
         if classes is not None and tables[0].shape[1] > 1:
-            self.trained = self.info["class_params"]["class_to_label"]
+            labels = self.info.get("class_params") or self.info.get("multiclass_params", {})
+            self.trained = labels.get("class_to_label", self.trained)
             classes = classes[self.trained]
             class_weight = None if class_weight is None else class_weight[self.trained]
         signs = read_signs(parameters, saved["features_info"], total)
@@ -135,15 +137,24 @@ class CatBoostAdapter(Adapter):
         saved, entries = self.splits.subset(np.setdiff1d(np.concatenate(numbers), -1))
         write = document.write_symmetric if self.symmetric else document.write_nested
         values = np.concatenate([w * tree.values for tree, w in zip(trees, weights, strict=True)])
+        if len(self.model.classes_):  # CatBoost's ONNX export gets a classifier's bias wrong
+            values[: len(trees[0].left)] += offset
+            offset = np.zeros_like(offset)
         ends = np.cumsum([len(tree.left) for tree in trees])
         places = np.split(np.arange(values.size).reshape(values.shape), ends[:-1])
         saved["oblivious_trees" if self.symmetric else "trees"] = [
             write(replace(tree, values=place), splits, entries)
             for tree, place, splits in zip(trees, places, numbers, strict=True)
         ]
-        written = document.dump(saved | {"model_info": self.info}, values.ravel(), offset)
+        sizes = recipe.sizes(trees)
+        saved["model_info"] = recipe.restated_info(self.info, sizes, values, offset)
         model = boosters.twin(
-            self.model, _object=written._object, _tree_count=len(trees), _loss_value_change=None
+            self.model,
+            _object=document.dump(saved, values.ravel(), offset)._object,
+            _init_params=boosters.restated(self.model._init_params, sizes),
+            _canonized_params=None,
+            _tree_count=len(trees),
+            _loss_value_change=None,
         )
         model.get_feature_importance(type="PredictionValuesChange")  # sets feature_importances_
         return model
@@ -162,7 +173,7 @@ class CatBoostAdapter(Adapter):
 
         threads = n_threads or self._threads
         with training():
-            parameters = read_recipe(self.model, self.info.get("params", {}))
+            parameters = recipe.read_recipe(self.model, self.info.get("params", {}))
             rows = catboost.Pool(
                 boosters.as_table(X),
                 np.array(y),

@@ -41,6 +41,8 @@ def read_task(model: Any, parameters: Json) -> tuple[Objective, Array | None, Ar
     classes = np.asarray(model.classes_)
     labelled = classes.size and name not in SOFT_OR_SEVERAL_LABELS
     loss, key = LOSSES.get(name, ("unknown", None))
+    if key and key not in settings:
+        loss, key = "unknown", None
     numbers: Any = tuple(map(float, str(settings[key]).split(","))) if key else (None,)
     objective = Objective(loss, numbers[0] if len(numbers) == 1 else numbers)
     if not labelled:

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
+import textwrap
+from collections.abc import Sequence
 from typing import Any
 
+from cvxprune_adapters.boosters import restated
 from cvxprune_adapters.catboost.splits import Json
 from cvxprune_adapters.errors import NoRecipeError
+from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.writable import extent
 
 # CatBoost chooses these by the number of rows or rounds, which differ for a copy.
 CHOSEN = ("learning_rate", "leaf_estimation_iterations", "max_ctr_complexity", "boosting_type")
@@ -20,7 +27,7 @@ RANKING = ("Pair", "Yeti", "Query", "Group", "Stochastic", "Lambda")
 
 def read_recipe(model: Any, stored: Json) -> Json:
     """Return the parameters that train the model again, in silence and to its final size."""
-    if "flat_params" not in stored:
+    if not {"flat_params", "loss_function"} <= stored.keys():
         raise NoRecipeError("the model does not hold its training parameters")
     loss, resolved = stored["loss_function"]["type"], model.get_all_params()
     if "UserDefined" in loss:
@@ -34,3 +41,26 @@ def read_recipe(model: Any, stored: Json) -> Json:
         | {"iterations": model.tree_count_, "use_best_model": False}
         | {"logging_level": "Silent", "allow_writing_files": False}
     )
+
+
+def sizes(trees: Sequence[Tree]) -> dict[str, int]:
+    """Return the parameters that tell the size of a model, each under all of its names."""
+    depth, leaves = extent(trees)
+    return {
+        "iterations n_estimators num_boost_round num_trees": len(trees),
+        "depth max_depth": depth,
+        "max_leaves num_leaves": leaves,
+    }
+
+
+def restated_info(info: Json, sizes: dict[str, int], values: Array, bias: Array) -> Json:
+    """Return a model's metadata for another model, which has these sizes and numbers."""
+    # Derived from the content, so that the same export is the same file.
+    digest = hashlib.sha256(json.dumps([info, sizes]).encode() + values.tobytes() + bias.tobytes())
+    new = info | {"model_guid": "-".join(textwrap.wrap(digest.hexdigest()[:32], 8))}
+    if "params" in info:
+        new["params"] = {
+            key: restated(group, sizes) if isinstance(group, dict) else group
+            for key, group in info["params"].items()
+        }
+    return new

@@ -22,8 +22,16 @@ from cvxprune_adapters.lightgbm.objective import read_task
 from cvxprune_adapters.rows import Columns, check_columns
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.writable import extent
 
 ZERO = np.float32(1e-35)  # LightGBM reads any value up to this size as zero
+# Each of these lists the names of one parameter.
+ROUNDS = (
+    "n_estimators num_iterations num_iteration n_iter num_tree num_trees num_round num_rounds "
+    "nrounds num_boost_round max_iter"
+)
+LEAVES = "num_leaves num_leaf max_leaves max_leaf max_leaf_nodes"
+THREADS = "num_threads num_thread nthread nthreads"
 # Parameters, with their aliases, that a copy takes from elsewhere or must do without.
 NOT_COPIED = {
     *("categorical_feature", "categorical_column", "cat_feature", "cat_column"),
@@ -76,7 +84,8 @@ class LightGBMAdapter(Adapter):
 
         objective, classes, class_weight = read_task(self.model, self.envelope)
         self.squared = objective == Objective("squared")
-        signs = json.loads(f"[{header.get('monotone_constraints', '').replace(' ', ',')}]")
+        listed = (parameters | header).get("monotone_constraints", "")  # old headers lack them
+        signs = json.loads(f"[{listed.replace(' ', ',')}]")
         # A feature that is in no group is never used.
         groups = json.loads(f"[{parameters.get('interaction_constraints', '')}]")
         return Ensemble(
@@ -143,8 +152,14 @@ class LightGBMAdapter(Adapter):
             if tree.source in self.linear:
                 constant = shift[0] - weight * self.baselines[tree.source]
                 blocks[-1] |= text.write_linear_leaves(self.linear[tree.source], weight, constant)
-        booster = lightgbm.Booster(model_str=self.envelope.close(blocks))
-        return _holding(self.model, booster) if _is_estimator(self.model) else booster
+        depth, leaves = extent(trees)
+        envelope = self.envelope.restated(
+            num_iterations=n_rounds, max_depth=depth, num_leaves=leaves
+        )
+        booster = lightgbm.Booster(model_str=envelope.close(blocks))
+        if not _is_estimator(self.model):
+            return booster
+        return _holding(self.model, booster, {"max_depth": depth, LEAVES: leaves})
 
     def regrow(
         self,
@@ -187,9 +202,10 @@ class LightGBMAdapter(Adapter):
             booster = lightgbm.train(parameters, rows)
         if not _is_estimator(model):
             return booster
-        threads = {} if n_threads is None else {"n_jobs": n_threads}
-        named = isinstance(X, pd.DataFrame)
-        return _holding(boosters.local(model), booster, _fitted_with_feature_names=named, **threads)
+        new = _holding(boosters.local(model), booster, {THREADS: n_threads} if n_threads else {})
+        new.n_jobs = n_threads or new.n_jobs
+        new._fitted_with_feature_names = isinstance(X, pd.DataFrame)
+        return new
 
     def recorded_loss(self) -> float | None:
         scores = self.model.best_score_ if _is_estimator(self.model) else self.model.best_score
@@ -240,12 +256,19 @@ class LightGBMAdapter(Adapter):
         return _rounds(model) if self.averaged else 1
 
 
-def _holding(estimator: Any, booster: Any, **attributes: Any) -> Any:
-    """Return an estimator like this one around another Booster."""
-    attributes |= {"_evals_result": {}, "_best_score": {}, "_best_iteration": 0}
+def _holding(estimator: Any, booster: Any, parameters: dict[str, int]) -> Any:
+    """Return an estimator like this one around another Booster, with some parameters restated."""
+    parameters = parameters | {ROUNDS: booster.current_iteration()}
+    attributes = boosters.restated(vars(estimator), parameters)
+    attributes["_other_params"] = boosters.restated(estimator._other_params, parameters)
+    attributes |= {
+        "_Booster": booster,
+        "_evals_result": {},
+        "_best_score": {},
+        "_best_iteration": 0,
+    }
     attributes |= dict.fromkeys(["_n_features", "_n_features_in"], booster.num_feature())
-    rounds = booster.current_iteration()
-    return boosters.twin(estimator, _Booster=booster, n_estimators=rounds, **attributes)
+    return boosters.twin(estimator, **attributes)
 
 
 def _rounds(model: Any) -> int:

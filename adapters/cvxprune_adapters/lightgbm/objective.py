@@ -64,6 +64,7 @@ def _binary_weights(parameters: dict[str, str]) -> list[Any]:
     """Return each way in which the parameters weigh positive rows against negative ones."""
     pairs = [[1.0, float(parameters.get("scale_pos_weight", 1))]]
     if int(parameters.get("bagging_freq", 0)) > 0:
-        pairs.append([float(parameters[f"{side}_bagging_fraction"]) for side in ("neg", "pos")])
+        shares = (parameters.get(f"{side}_bagging_fraction", 1) for side in ("neg", "pos"))
+        pairs.append(list(map(float, shares)))
     balanced = ["balanced"] if parameters.get("is_unbalance") == "1" else []
     return [*balanced, *(np.array(pair) for pair in pairs if pair[0] != pair[1])]

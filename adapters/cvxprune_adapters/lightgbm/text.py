@@ -21,6 +21,11 @@ Fields = dict[str, str]
 # The bits of a node's `decision_type`.
 CATEGORICAL, DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
 LINEAR_FIELDS = ("leaf_const", "num_features", "leaf_features", "leaf_coeff")
+# Parameters in old files that LightGBM complains of whenever it loads one.
+RETIRED = (
+    *("max_conflict_rate", "sparse_threshold", "enable_load_from_binary_file"),
+    *("max_position", "lambdamart_norm"),
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Envelope:
         header, *blocks = body.split("\nTree=")
         # Stale tree sizes would abort the process on loading, and the line is optional.
         header = re.sub(r"\ntree_sizes=.*", "", header)
+        trailer = re.sub(rf"\n\[({'|'.join(RETIRED)}): .*", "", trailer)
         return cls(header, trailer), [_fields(block) for block in blocks]
 
     @property
@@ -48,6 +54,13 @@ class Envelope:
     def parameters(self) -> Fields:
         """The training parameters, under their main names."""
         return dict(re.findall(r"^\[(\w+): (.*)\]$", self.trailer, flags=re.MULTILINE))
+
+    def restated(self, **parameters: int) -> Envelope:
+        """Return the envelope with new values for those of these parameters that it lists."""
+        trailer = self.trailer
+        for key, value in parameters.items():
+            trailer = re.sub(rf"^\[{key}: .*\]$", f"[{key}: {value}]", trailer, flags=re.MULTILINE)
+        return Envelope(self.header, trailer)
 
     def close(self, blocks: Sequence[Fields]) -> str:
         """Return the text of a model with these trees."""

@@ -15,7 +15,12 @@ from sklearn.utils.validation import validate_data
 from cvxprune_adapters.description import Contract, Objective
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import UnsupportedModelError
-from cvxprune_adapters.scikit_learn.common import as_columns, copy_without, for_encoded_rows
+from cvxprune_adapters.scikit_learn.common import (
+    as_columns,
+    copy_without,
+    for_encoded_rows,
+    set_limits,
+)
 from cvxprune_adapters.scikit_learn.members import MembersAdapter
 from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter
 from cvxprune_adapters.tree import Array, Tree
@@ -48,15 +53,19 @@ class AdaBoostAdapter(MembersAdapter):
         return _raw_score(model, X)
 
     def write(self, trees: Sequence[Tree], weights: Array, offset: Array) -> Any:
-        blank, votes, members = self.blank_member(), _votes(self.model), []
+        blank, votes, members = self.blank_member(trees), _votes(self.model), []
         for tree in trees:
             if tree.source is not None and tree.same_leaves(self.trees[tree.source]):
                 members.append(copy.deepcopy(self.members[tree.source]))
+                set_limits(members[-1], blank.max_depth, blank.max_leaf_nodes)
                 continue
             # Each node's share of votes for each class: all for one class, at a leaf.
             shares = (tree.node_means() @ np.linalg.pinv(votes) + 1 / len(votes)).round(12) + 0.0
             members.append(self.write_member(blank, self.columns.widen_tree(tree), shares, 1.0))
-        return _assemble(self.model, members, trees, weights)
+        model = self.blank_model(trees)
+        if model.estimator is None and model.estimator_.max_depth > 1:  # None stands for stumps
+            model.estimator = model.estimator_
+        return _assemble(model, members, trees, weights)
 
 
 class AdaBoostOfOthersAdapter(EstimatorAdapter):

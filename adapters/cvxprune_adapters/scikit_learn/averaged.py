@@ -18,6 +18,7 @@ from cvxprune_adapters.errors import UnsupportedModelError
 from cvxprune_adapters.scikit_learn.common import as_columns
 from cvxprune_adapters.scikit_learn.members import MembersAdapter
 from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.writable import SLACK
 
 
 class ForestAdapter(MembersAdapter):
@@ -61,11 +62,12 @@ class ForestAdapter(MembersAdapter):
         return probabilities[:, 1:] if len(model.classes_) == 2 else probabilities
 
     def write(self, trees: Sequence[Tree], weights: Array, offset: Array) -> Any:
-        model, blank = self.blank_model(len(trees)), self.blank_member()
+        model, blank = self.blank_model(trees), self.blank_member(trees)
         scales = len(trees) * weights
         if is_classifier(model):
-            # Unequal weights could round a probability to just outside [0, 1].
-            scales = scales * (1 - 1e-12) if np.ptp(weights) else np.ones(len(trees))
+            # Equal weights leave probabilities in every tree. Unequal ones could round their
+            # mean to just outside [0, 1].
+            scales = scales * (1 - 1e-12) if np.ptp(scales) > SLACK else np.ones(len(trees))
         model.estimators_ = []
         for tree, scale in zip(trees, scales, strict=True):
             means = tree.node_means()
@@ -126,8 +128,8 @@ class BaggingAdapter(ForestAdapter):
     def features_of(self, t: int) -> Array | None:
         return self.model.estimators_features_[t] if self._draws_columns else None
 
-    def blank_model(self, n_estimators: int) -> Any:
-        model = super().blank_model(n_estimators)
+    def blank_model(self, trees: Sequence[Tree]) -> Any:
+        model = super().blank_model(trees)
         model.estimators_features_, model._seeds = [], []
         return model
 

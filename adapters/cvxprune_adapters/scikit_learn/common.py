@@ -49,3 +49,11 @@ def objective_of(loss: Any) -> Objective:
     name = _OBJECTIVES.get(type(loss).__name__, "unknown")
     parameter = {"huber": "delta", "quantile": "quantile", "tweedie": "power"}.get(name)
     return Objective(name, None if parameter is None else float(getattr(loss.closs, parameter)))
+
+
+def set_limits(estimator: Any, depth: int, leaves: int) -> None:
+    """Make an estimator's limits on the size of a tree these, where it has any."""
+    if hasattr(estimator, "max_depth"):
+        estimator.max_depth = depth
+    if getattr(estimator, "max_leaf_nodes", None) is not None:
+        estimator.max_leaf_nodes = leaves

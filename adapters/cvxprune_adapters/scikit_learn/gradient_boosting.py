@@ -61,7 +61,7 @@ class GradientBoostingAdapter(MembersAdapter):
 
     def write(self, trees: Sequence[Tree], weights: Array, offset: Array) -> Any:
         rounds = in_rounds(trees)
-        model, blank = self.blank_model(len(rounds)), self.blank_member()
+        model, blank = self.blank_model(trees), self.blank_member(trees)
         model.n_estimators_, model.train_score_ = len(rounds), np.full(len(rounds), np.nan)
         model.learning_rate = model.learning_rate or 1.0
         if model.init_ != "zero":

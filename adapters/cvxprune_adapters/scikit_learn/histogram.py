@@ -21,7 +21,7 @@ from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.scikit_learn import common
 from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter
 from cvxprune_adapters.tree import Array, Tree
-from cvxprune_adapters.writable import in_rounds
+from cvxprune_adapters.writable import extent, in_rounds
 
 
 class HistGradientBoostingAdapter(EstimatorAdapter):
@@ -93,6 +93,8 @@ class HistGradientBoostingAdapter(EstimatorAdapter):
             [self._write_predictor(trees[t], weights[t]) for t in stage]
             for stage in in_rounds(trees)
         ]
+        model.max_iter = len(model._predictors)
+        common.set_limits(model, *extent(trees))
         model._baseline_prediction = np.array(offset).reshape(1, -1)
         model.train_score_, model.validation_score_ = np.empty(0), np.empty(0)
         return model

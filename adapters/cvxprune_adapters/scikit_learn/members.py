@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import abstractmethod
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
@@ -20,9 +21,10 @@ from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import UnsupportedModelError
 from cvxprune_adapters.rows import Columns
 from cvxprune_adapters.scikit_learn import nodes
-from cvxprune_adapters.scikit_learn.common import copy_without, for_encoded_rows
+from cvxprune_adapters.scikit_learn.common import copy_without, for_encoded_rows, set_limits
 from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter
 from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.writable import extent
 
 
 class MembersAdapter(EstimatorAdapter):
@@ -126,18 +128,23 @@ class MembersAdapter(EstimatorAdapter):
             rows = rows.toarray()  # only dense input can have held NaN
         return self.predict(for_encoded_rows(model), rows)
 
-    def blank_model(self, n_estimators: int) -> Any:
-        """Return a copy of the model without members, or records of how they were trained."""
+    def blank_model(self, trees: Sequence[Tree]) -> Any:
+        """Return a copy of the model that is sized for the trees, without members or records."""
         records = [name for name in vars(self.model) if name.startswith("oob_") and name[-1] == "_"]
         model = copy_without(self.model, "estimators_", "estimators_features_", *records)
-        model.n_estimators = n_estimators
-        if hasattr(model, "_sample_weight"):
-            model._sample_weight = None
+        model.n_estimators = len(trees) // getattr(model, "n_trees_per_iteration_", 1)
+        for part in (model, getattr(model, "estimator", None), getattr(model, "estimator_", None)):
+            set_limits(part, *extent(trees))
+        for name, nothing in [("_sample_weight", None), ("oob_score", False)]:
+            if hasattr(model, name):
+                setattr(model, name, nothing)
         return model
 
-    def blank_member(self) -> Any:
-        """Return a copy of a member without its tree, for `write_member` to fill."""
-        return copy_without(self.members[0], "tree_")
+    def blank_member(self, trees: Sequence[Tree]) -> Any:
+        """Return a copy of a member that is sized for the trees, for `write_member` to fill."""
+        member = copy_without(self.members[0], "tree_")
+        set_limits(member, *extent(trees))
+        return member
 
     def write_member(
         self, blank: Any, tree: Tree, values: Array, scale: float, n_features: int | None = None

@@ -19,10 +19,12 @@ from cvxprune_adapters.errors import NoRecipeError, UnsupportedModelError
 from cvxprune_adapters.rows import Columns, check_columns
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
-from cvxprune_adapters.xgboost import document, recipe
-from cvxprune_adapters.xgboost.objective import is_custom, read_constraints, read_task
+from cvxprune_adapters.writable import extent
+from cvxprune_adapters.xgboost import constraints, document, recipe
+from cvxprune_adapters.xgboost.objective import is_custom, read_task
 
 LARGEST = np.finfo(np.float32).max
+EARLY_STOPPING = ("best_iteration", "best_score", "best_ntree_limit", "best_msg")
 
 
 class XGBoostAdapter(Adapter):
@@ -66,8 +68,7 @@ class XGBoostAdapter(Adapter):
         self._recover_parameters(entries, trees, nothing)
         objective, classes, class_weight = read_task(self.model, learner)
         self.squared = objective.name == "squared"
-        names = booster.feature_names or [""] * self.columns.total
-        signs, groups = read_constraints(self.model, self.parameters, names)
+        signs, groups = self._recover_constraints(trees)
         one_forest = len(ends) == 2 and len(trees) > len(nothing)
         return Ensemble(
             self,
@@ -87,13 +88,11 @@ class XGBoostAdapter(Adapter):
 
     def encode(self, X: Any) -> Array:
         booster = _booster(self.model)
-        with np.errstate(over="ignore"):
-            if (frame := boosters.as_frame(X)) is not None:
-                self._check_frame(frame, booster.feature_names)
-                rows = boosters.frame_numbers(frame, self.columns, np.float32, self._recode)
-            else:
-                X = boosters.as_array(X)
-                rows = boosters.array_numbers(X, self.columns, np.float32, absent=np.nan)
+        if (frame := boosters.as_frame(X)) is not None:
+            self._check_frame(frame, booster.feature_names)
+            rows = boosters.frame_numbers(frame, self.columns, np.float32, self._recode)
+        else:
+            rows = boosters.array_numbers(boosters.as_array(X), self.columns, np.float32, np.nan)
         if not np.isnan(missing := np.float32(getattr(self.model, "missing", np.nan))):
             rows[rows == missing] = np.nan
         if "c" in (types := booster.feature_types or []):
@@ -142,7 +141,10 @@ class XGBoostAdapter(Adapter):
         booster = self._assemble(final)
         if not _is_estimator(self.model):
             return booster
-        model = _holding(self.model, booster)
+        depth, leaves = extent(trees)
+        model = _holding(self.model, booster, n_estimators=len(trees) * self.width // len(offset))
+        model.max_depth, model.max_leaves = depth, model.max_leaves and leaves
+        model.num_parallel_tree = model.num_parallel_tree and 1
         if model.booster == "dart":
             model.booster = "gbtree"
         for name in document.DROPOUT:
@@ -181,9 +183,13 @@ class XGBoostAdapter(Adapter):
                 enable_categorical=True,
             )
             booster = xgboost.train(parameters, rows, self.n_rounds)
+            if not self.recipe_is_stored:  # so that its constraints are read as the original's are
+                booster = xgboost.Booster({"n_jobs": parameters["n_jobs"]}, (), booster.save_raw())
         if not _is_estimator(self.model):
             return booster
-        return _holding(boosters.local(self.model), booster, **threads)
+        # A forest has one round, and counts its trees in n_estimators.
+        size = {"n_estimators": self.n_rounds} if self.n_rounds > 1 else {}
+        return _holding(boosters.local(self.model), booster, **size, **threads)
 
     def recorded_loss(self) -> float | None:
         unused = _booster(self.model).num_boosted_rounds() - self.n_rounds
@@ -201,15 +207,30 @@ class XGBoostAdapter(Adapter):
         defaults = json.loads(blank.save_config())["learner"]["gradient_booster"]
         own = self.config["learner"]["gradient_booster"]["tree_train_param"]
         changed = {key for key in own if own[key] != defaults["tree_train_param"][key]}
-        # Loading sets these two on an estimator. A Booster shows no sign of where it came from.
-        if all(getattr(self.model, key, True) is not None for key in ("base_score", "booster")):
+        if _is_estimator(self.model):  # loading sets these two, and training does not
+            lost = self.model.base_score is not None and self.model.booster is not None
+        else:  # a Booster shows no sign of where it came from
+            lost = changed <= {"monotone_constraints", "interaction_constraints"}
+        self.recipe_is_stored = not lost
+        if lost:
             guess = recipe.revealed(entries[: len(trees)], trees, self.parameters)
-            rate = float(own["eta"])
-            contradicted = not np.isclose(guess.get("learning_rate", rate), rate, rtol=0.01)
-            if contradicted or changed <= {"monotone_constraints", "interaction_constraints"}:
-                self.recipe_is_stored = False
-                self.parameters |= {key: guess[key] for key in guess.keys() - changed}
+            self.parameters |= {key: guess[key] for key in guess.keys() - changed}
         self.parameters |= recipe.stated(self.model, self.parameters)
+
+    def _recover_constraints(self, trees: list[Tree]) -> tuple[list[int], list[list[int]]]:
+        """Return the stated constraints; or, as a file holds none, those that the trees keep."""
+        names = _booster(self.model).feature_names or [""] * self.columns.total
+        signs = constraints.stated_signs(self.parameters, names)
+        groups = constraints.stated_groups(self.parameters, names)
+        if not self.recipe_is_stored:
+            signs = signs or constraints.kept_signs(trees, len(names))
+            groups = groups or constraints.kept_groups(trees)
+            # Exports state them all. Copies are trained under those that are no accident.
+            own = self.config["learner"]["gradient_booster"]["tree_train_param"]
+            own |= constraints.as_parameters(signs, groups)
+            sure = constraints.as_parameters(*constraints.deliberate(signs, groups, trees))
+            self.parameters |= {k: v for k, v in sure.items() if self.parameters[k] in ("", "()")}
+        return signs, groups
 
     def _assemble(self, trees: Sequence[Tree]) -> Any:
         """Return a Booster like the original but for its trees."""
@@ -217,10 +238,10 @@ class XGBoostAdapter(Adapter):
 
         original, booster = _booster(self.model), xgboost.Booster()
         booster.load_model(document.dump(self.document, trees))
-        booster.load_config(json.dumps(self.config))
+        booster.load_config(document.dump_config(self.config, trees))
         booster.feature_names = original.feature_names
         booster.feature_types = original.feature_types
-        booster.set_attr(**original.attributes() | {"best_iteration": None, "best_score": None})
+        booster.set_attr(**original.attributes() | dict.fromkeys(EARLY_STOPPING))
         return booster
 
     def _check_frame(self, frame: pd.DataFrame, names: list[str] | None) -> None:
@@ -257,8 +278,7 @@ def _booster(model: Any) -> Any:
 
 def _holding(estimator: Any, booster: Any, **attributes: Any) -> Any:
     """Return an estimator like this one around another Booster."""
-    rounds = booster.num_boosted_rounds()
-    model = boosters.twin(estimator, _Booster=booster, n_estimators=rounds, **attributes)
+    model = boosters.twin(estimator, _Booster=booster, **attributes)
     vars(model).pop("evals_result_", None)
     return model
 

@@ -17,6 +17,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.writable import extent
 
 Json = dict[str, Any]
 
@@ -44,9 +45,19 @@ def dump(document: Json, trees: Sequence[Tree]) -> bytearray:
         "trees": [write_tree(tree, number, n_features) for number, tree in enumerate(trees)],
         "tree_info": outputs,
         "iteration_indptr": list(range(0, len(trees) + 1, len(set(outputs)))),
-        "gbtree_model_param": {"num_trees": str(len(trees)), "num_parallel_tree": "1"},
+        "gbtree_model_param": _counts(trees),
     }
     return bytearray(json.dumps(document, separators=(",", ":")), "ascii")
+
+
+def dump_config(config: Json, trees: Sequence[Tree]) -> str:
+    """Return a Booster's configuration, with sizes that describe what `dump` makes of the trees."""
+    config = copy.deepcopy(config)
+    booster, (depth, leaves) = config["learner"]["gradient_booster"], extent(trees)
+    booster["gbtree_model_param"] = _counts(trees)
+    limits = booster["tree_train_param"]
+    limits |= {"max_depth": str(depth), "max_leaves": str(int(limits["max_leaves"]) and leaves)}
+    return json.dumps(config)
 
 
 def remove_dropout(learner: Json, config: Json) -> list[float] | None:
@@ -165,6 +176,10 @@ def write_tree(tree: Tree, number: int, n_features: int) -> Json:
         "categories_nodes": nodes,
         "tree_param": {key: str(n) for key, n in (shape | {"size_leaf_vector": width}).items()},
     }
+
+
+def _counts(trees: Sequence[Tree]) -> Json:
+    return {"num_trees": str(len(trees)), "num_parallel_tree": "1"}
 
 
 def _mirror(nodes: list[int], left: Array, right: Array, missing_left: Array) -> None:

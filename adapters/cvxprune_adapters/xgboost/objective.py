@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 import numpy as np
@@ -61,29 +60,6 @@ def is_custom(model: Any, learner: Json) -> bool:
     shape = learner["learner_model_param"]
     unfitted = shape["boost_from_average"] == "1" and set(_floats(shape["base_score"])) == {0.5}
     return unfitted and learner["objective"]["name"] == "reg:squarederror"
-
-
-def read_constraints(
-    model: Any, training: Json, names: list[str]
-) -> tuple[list[int], list[list[int]]]:
-    """Return the monotone constraints and the groups of features that may share a path.
-
-    A file holds neither, so an estimator that loaded one is asked for its own parameters.
-    """
-    signs = getattr(model, "monotone_constraints", None) or training["monotone_constraints"]
-    groups = getattr(model, "interaction_constraints", None) or training["interaction_constraints"]
-    if isinstance(signs, dict):
-        signs = [signs.get(name, 0) for name in names]
-    signs = list(map(int, _floats(signs) if isinstance(signs, str) else signs))
-    if not groups:
-        return signs, []
-    groups = [
-        [names.index(feature) if feature in names else int(feature) for feature in group]
-        for group in (json.loads(groups) if isinstance(groups, str) else groups)
-    ]
-    # A feature that is in no group may still be split on, alone.
-    alone = set(range(len(names))).difference(*groups)
-    return signs, groups + [[feature] for feature in sorted(alone)]
 
 
 def _floats(text: str) -> list[Any]:

@@ -30,7 +30,9 @@ def configured(config: Json) -> Json:
     parameters = {
         key: value for key, value in _flat(config).items() if key not in (*ALIASES, *DERIVED)
     }
-    if parameters.pop("boost_from_average") == "1":
+    # Old releases started from a half, and their files do not say so.
+    half = set(parameters["base_score"].strip("[]").split(",")) == {"5E-1"}
+    if parameters.pop("boost_from_average") == "1" and not half:
         del parameters["base_score"]
     return parameters
 
@@ -39,7 +41,7 @@ def stated(model: Any, parameters: Json) -> Json:
     """Return those of the parameters that an estimator sets itself."""
     own = vars(model) | (getattr(model, "kwargs", None) or {})
     own = {ALIASES.get(key, key): value for key, value in own.items()}
-    # Loading or fitting overwrites the first three, and a generator has moved on since.
+    # Loading or fitting overwrites these three, and a random generator has moved on since.
     skipped = ("objective", "booster", "base_score")
     return {
         key: own[key]
