@@ -5,6 +5,7 @@ from cvxprune_adapters.catboost import CatBoostAdapter
 from cvxprune_adapters.description import Contract, Objective
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import MismatchError, NoRecipeError, UnsupportedModelError
+from cvxprune_adapters.into import retarget
 from cvxprune_adapters.lightgbm import LightGBMAdapter
 from cvxprune_adapters.registry import adapt, register
 from cvxprune_adapters.scikit_learn import ADAPTERS
@@ -28,4 +29,5 @@ __all__ = [
     "UnsupportedModelError",
     "adapt",
     "register",
+    "retarget",
 ]

@@ -31,13 +31,13 @@ class Sample:
 def check_import(ensemble: Description, X: Any, encoded: Array) -> Sample:
     """Check the ensemble on rows spread over X, and return them."""
     adapter, trees = ensemble.adapter, ensemble.trees
-    chosen = _spread(len(encoded), ROWS)
+    chosen = spread(len(encoded), ROWS)
     sample = Sample(take_rows(X, chosen), encoded[chosen], adapter.route(encoded[chosen]))
     leaves = [sample.routes[:, t] for t in range(len(trees))]
     native = adapter.predict(adapter.model, sample.rows)
     _compare(ensemble, "imported", native, trees, leaves, ensemble.weights, ensemble.offsets)
     if ensemble.contract.free_splits or ensemble.contract.symmetric:
-        for t in _spread(len(trees), WALKED_TREES):
+        for t in spread(len(trees), WALKED_TREES):
             if not np.array_equal(trees[t].apply(sample.encoded), leaves[t]):
                 raise MismatchError(
                     f"Tree {t} was read wrongly: the library routes rows otherwise."
@@ -94,7 +94,8 @@ def rows_between_thresholds(trees: Sequence[Tree], n_features: int) -> Array:
     return rows
 
 
-def _spread(total: int, most: int) -> Array:
+def spread(total: int, most: int) -> Array:
+    """Return at most so many positions, evenly spaced among all."""
     return np.linspace(0, total - 1, min(total, most)).round().astype(np.intp)
 
 

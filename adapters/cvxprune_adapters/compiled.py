@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from numba import njit
 
@@ -16,4 +16,4 @@ def compiled(function: F) -> F:
     kernel = njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no folder can be written to, so each process compiles anew
         kernel.enable_caching()
-    return kernel
+    return cast(F, kernel)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cvxprune_adapters.errors import NoRecipeError
+from cvxprune_adapters.rows import Reading
 from cvxprune_adapters.tree import Array, Tree
 
 
@@ -26,10 +27,13 @@ class NativeModel(ABC):
         The relative rounding error of one step of the library's sum; float32's by default.
     recipe_is_stored : bool
         False if the training parameters are lost, so that `regrow` has to guess them.
+    reading : Reading or None
+        Set where trees test plain numbers, so that another class could hold their splits.
     """
 
     precision: float = 2.0**-23
     recipe_is_stored: bool = True
+    reading: Reading | None = None
 
     def __init__(self, model: Any) -> None:
         self.model = model

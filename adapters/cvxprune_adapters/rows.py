@@ -72,10 +72,15 @@ class Columns:
     kept: Array
 
     @classmethod
+    def every(cls, total: int) -> Columns:
+        """Keep all the columns."""
+        return cls(total, np.arange(total))
+
+    @classmethod
     def used_by(cls, trees: Iterable[Tree], total: int) -> Columns:
         """Choose the columns for trees whose features count the model's columns."""
         if total <= WIDE:
-            return cls(total, np.arange(total))
+            return cls.every(total)
         used = [tree.feature[tree.left >= 0] for tree in trees]
         return cls(total, np.unique(np.concatenate([[0], *used])))
 
@@ -116,3 +121,25 @@ class Columns:
         row, column = np.nonzero(~np.isnan(encoded) if np.isnan(absent) else encoded != absent)
         places = row.astype(np.int32), self.kept[column].astype(np.int32)
         return sparse.csr_matrix((encoded[row, column], places), (len(encoded), self.total))
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """How a model reads rows of plain numbers, in which NaN alone is missing.
+
+    Attributes
+    ----------
+    columns : Columns
+    single : bool
+        Whether cells are rounded to float32.
+    names : sequence or None
+        The names of the model's columns, if it was trained with any.
+    missing_left : ndarray of bool or None
+        For each encoded column, whether NaN is encoded as its lowest value rather than its
+        highest. None if NaN stays NaN.
+    """
+
+    columns: Columns
+    single: bool
+    names: Any = None
+    missing_left: Array | None = None

@@ -39,13 +39,15 @@ _silence = _Silence()
 
 
 @contextmanager
-def training() -> Iterator[None]:
-    """Silence warnings, and report whatever a library raises as a `NoRecipeError`."""
+def training(
+    failure: type[Exception] = NoRecipeError, message: str = "training a copy of the model failed"
+) -> Iterator[None]:
+    """Silence warnings, and report whatever a library raises as this failure."""
     with _silence, np.errstate(all="ignore"):
         try:
             yield
-        except (NoRecipeError, MemoryError):
+        except (failure, MemoryError):
             raise
         except Exception as error:
             reason = str(error).strip().partition("\n")[0]
-            raise NoRecipeError(f"training a copy of the model failed ({reason})") from error
+            raise failure(f"{message} ({reason})") from error

@@ -79,6 +79,17 @@ def test_catboost_states_the_new_size(tmp_path):
     )
 
 
+@pytest.mark.parametrize("policy", ["SymmetricTree", "Depthwise"])
+def test_catboost_states_sizes_that_were_left_at_their_defaults(policy, tmp_path):
+    model, X = fitted("CatBoostRegressor", depth=None, grow_policy=policy)
+    ensemble = adapt(model)
+    exported = ensemble.export(np.eye(6)[1])
+    for other in (exported, reload(exported, tmp_path)):
+        assert other.get_params()["depth"] == other.get_all_params()["depth"] == 6
+        assert other.get_params()["iterations"] == 1
+        assert clone(other).fit(X, X[:, 0]).tree_count_ == 1
+
+
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
 def test_equal_weights_leave_probabilities_in_every_tree(task):
     ensemble = adapt(cases_sklearn.fitted(sk.RandomForestClassifier, task)[0])

@@ -269,10 +269,10 @@ def test_contributions_leaves_and_json(name, tmp_path):
     exported, score = shared.pruned(model, X)
     exported.save_model(tmp_path / "model.json")
     assert_same(raw_score(exported.set_params(n_jobs=1), X), score)
-    assert exported.apply(X.assign(kind=0).to_numpy()).shape == (len(X), 3 * exported.n_estimators)
     booster = xgboost.Booster(model_file=tmp_path / "model.json")
     matrix = xgboost.DMatrix(X, enable_categorical=True)
     assert_same(booster.predict(matrix, pred_contribs=True).sum(axis=-1), score)
+    assert booster.predict(matrix, pred_leaf=True).shape == (len(X), 3 * exported.n_estimators)
     assert booster.predict(matrix, pred_leaf=True, strict_shape=True).shape[2] == 3
 
 

@@ -20,7 +20,7 @@ from cvxprune_adapters.catboost.splits import SplitTable
 from cvxprune_adapters.description import Contract
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import UnsupportedModelError
-from cvxprune_adapters.rows import Columns, check_columns
+from cvxprune_adapters.rows import Columns, Reading, check_columns
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
 
@@ -66,8 +66,15 @@ class CatBoostAdapter(Adapter):
         total = len(model.feature_names_)
         self.columns = Columns.used_by(trees, total)
         if self.categorical:
-            self.columns = Columns(total, np.arange(total))
+            self.columns = Columns.every(total)
         self.free_splits = not (self.symmetric or self.categorical)
+        names = model.feature_names_
+        self.names = None if names == list(map(str, range(total))) else names
+        # NaN is the lowest or highest value of its feature; no single split can say otherwise.
+        self.lowest = ~np.isin(self.columns.kept, self.splits.feature[~self.splits.missing_left])
+        if not self.categorical:
+            fixed = self.lowest if self.free_splits else None
+            self.reading = Reading(self.columns, True, self.names, fixed)
         scale, bias = model.get_scale_and_bias()
         parameters = self.info.get("params", {})
         objective, classes, class_weight = read_task(model, parameters)
@@ -99,17 +106,15 @@ class CatBoostAdapter(Adapter):
         )
 
     def encode(self, X: Any) -> Array:
-        frame, names = boosters.as_frame(X), self.model.feature_names_
-        if frame is not None and names != list(map(str, range(len(names)))):
-            check_columns(frame.columns, names)
+        frame = boosters.as_frame(X)
+        if frame is not None and self.names is not None:
+            check_columns(frame.columns, self.names)
         if self.categorical:
             return self._encode_objects(X if frame is None else frame)
         X = X if frame is None else frame.to_numpy(dtype=np.float32, na_value=np.nan)
         rows = boosters.array_numbers(boosters.as_array(X), self.columns, np.float32)
         if self.free_splits:
-            # NaN is the lowest or highest value of its feature; no single split can say otherwise.
-            highest = np.isin(self.columns.kept, self.splits.feature[~self.splits.missing_left])
-            np.copyto(rows, np.where(highest, np.inf, -np.inf), where=np.isnan(rows))
+            np.copyto(rows, np.where(self.lowest, -np.inf, np.inf), where=np.isnan(rows))
         return rows
 
     def route(self, encoded: Array) -> Array:
@@ -151,7 +156,7 @@ class CatBoostAdapter(Adapter):
         model = boosters.twin(
             self.model,
             _object=document.dump(saved, values.ravel(), offset)._object,
-            _init_params=boosters.restated(self.model._init_params, sizes),
+            _init_params=recipe.resized(self.model._init_params, sizes),
             _canonized_params=None,
             _tree_count=len(trees),
             _loss_value_change=None,

@@ -22,6 +22,7 @@ WATCHERS = (
     *("eval_metric", "custom_metric", "custom_loss", "callbacks", "verbose", "metric_period"),
     *("save_snapshot", "snapshot_file", "train_dir", "output_borders", "roc_file"),
 )
+ROUNDS, DEPTH = "iterations n_estimators num_boost_round num_trees", "depth max_depth"
 RANKING = ("Pair", "Yeti", "Query", "Group", "Stochastic", "Lambda")
 
 
@@ -47,20 +48,28 @@ def sizes(trees: Sequence[Tree]) -> dict[str, int]:
     """Return the parameters that tell the size of a model, each under all of its names."""
     depth, leaves = extent(trees)
     return {
-        "iterations n_estimators num_boost_round num_trees": len(trees),
-        "depth max_depth": depth,
+        ROUNDS: len(trees),
+        DEPTH: depth,
         "max_leaves num_leaves": leaves,
     }
+
+
+def resized(given: Json, sizes: dict[str, int]) -> Json:
+    """Return the user's parameters with these sizes, also where they were left at a default."""
+    unset = [names for names in (ROUNDS, DEPTH) if given.keys().isdisjoint(names.split())]
+    return restated(given, sizes) | {names.split()[0]: sizes[names] for names in unset}
 
 
 def restated_info(info: Json, sizes: dict[str, int], values: Array, bias: Array) -> Json:
     """Return a model's metadata for another model, which has these sizes and numbers."""
     # Derived from the content, so that the same export is the same file.
     digest = hashlib.sha256(json.dumps([info, sizes]).encode() + values.tobytes() + bias.tobytes())
-    new = info | {"model_guid": "-".join(textwrap.wrap(digest.hexdigest()[:32], 8))}
+    new: Json = info | {"model_guid": "-".join(textwrap.wrap(digest.hexdigest()[:32], 8))}
     if "params" in info:
         new["params"] = {
             key: restated(group, sizes) if isinstance(group, dict) else group
             for key, group in info["params"].items()
         }
+        if "flat_params" in info["params"]:
+            new["params"]["flat_params"] = resized(info["params"]["flat_params"], sizes)
     return new

@@ -19,7 +19,7 @@ from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import NoRecipeError
 from cvxprune_adapters.lightgbm import text
 from cvxprune_adapters.lightgbm.objective import read_task
-from cvxprune_adapters.rows import Columns, check_columns
+from cvxprune_adapters.rows import Columns, Reading, check_columns
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
 from cvxprune_adapters.writable import extent
@@ -74,6 +74,12 @@ class LightGBMAdapter(Adapter):
             for number, block in enumerate(blocks)
             if block.get("is_linear") == "1"
         }
+
+        coded = booster.pandas_categorical or self.categorical.any() or self.zero_is_missing.any()
+        if not (coded or self.linear):
+            self.reading = Reading(
+                self.columns, False, None if "Column_0" in self.names else self.names
+            )
 
         # The baseline hides in the first round, or in every round of a forest.
         offsets = np.array([tree.node_means()[0, 0] for tree in trees[:n_outputs]])

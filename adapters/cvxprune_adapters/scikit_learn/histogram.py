@@ -18,6 +18,7 @@ from threadpoolctl import ThreadpoolController
 from cvxprune_adapters.bitsets import to_bitset, to_codes
 from cvxprune_adapters.description import Contract, class_weights
 from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.rows import Columns, Reading
 from cvxprune_adapters.scikit_learn import common
 from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter
 from cvxprune_adapters.tree import Array, Tree
@@ -33,6 +34,9 @@ class HistGradientBoostingAdapter(EstimatorAdapter):
         check_is_fitted(model, "_predictors")
         super().__init__(model)
         self.predictors = [predictor for stage in model._predictors for predictor in stage]
+        if model.is_categorical_ is None:
+            columns = Columns.every(model.n_features_in_)
+            self.reading = Reading(columns, False, getattr(model, "feature_names_in_", None))
 
     @classmethod
     def accepts(cls, model: Any) -> bool:

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import UnsupportedModelError
-from cvxprune_adapters.rows import Columns
+from cvxprune_adapters.rows import Columns, Reading
 from cvxprune_adapters.scikit_learn import nodes
 from cvxprune_adapters.scikit_learn.common import copy_without, for_encoded_rows, set_limits
 from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter
@@ -51,6 +51,8 @@ class MembersAdapter(EstimatorAdapter):
         ]
         self.columns = Columns.used_by(trees, model.n_features_in_)
         self.trees = [self.columns.narrow_tree(tree) for tree in trees]
+        if getattr(model, "is_categorical_", None) is None:
+            self.reading = Reading(self.columns, True, getattr(model, "feature_names_in_", None))
 
     @cached_property
     def members(self) -> list[Any]:

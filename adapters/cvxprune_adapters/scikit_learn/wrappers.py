@@ -42,6 +42,12 @@ class WrapperAdapter(Adapter):
         """Return the rows as the wrapper passes them on."""
         return X
 
+    def around(self, inner: Any) -> WrapperAdapter:
+        """Return an adapter for the same wrapper around another adapter's model."""
+        new = copy.copy(self)
+        new.model, new.inner, new.precision = self.wrap(inner.model), inner, inner.precision
+        return new
+
     def read(self) -> Ensemble:
         ensemble = self.inner.read()
         self.recipe_is_stored = self.inner.recipe_is_stored

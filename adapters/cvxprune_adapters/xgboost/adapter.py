@@ -16,7 +16,7 @@ from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.description import Contract
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import NoRecipeError, UnsupportedModelError
-from cvxprune_adapters.rows import Columns, check_columns
+from cvxprune_adapters.rows import Columns, Reading, check_columns
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
 from cvxprune_adapters.writable import extent
@@ -57,6 +57,9 @@ class XGBoostAdapter(Adapter):
         self.node_type = boosters.node_type(trees)
         self.columns = Columns.used_by(trees, booster.num_features())
         self.labels = document.read_labels(forest)
+        own_missing = not np.isnan(np.float32(getattr(self.model, "missing", np.nan)))
+        if not (own_missing or "c" in (booster.feature_types or [])):
+            self.reading = Reading(self.columns, True, booster.feature_names)
         n_outputs = max(tree.outputs.stop for tree in trees)
         self.width = trees[0].values.shape[1]
 
