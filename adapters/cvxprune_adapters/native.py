@@ -27,12 +27,15 @@ class NativeModel(ABC):
         The relative rounding error of one step of the library's sum; float32's by default.
     recipe_is_stored : bool
         False if the training parameters are lost, so that `regrow` has to guess them.
+    training_cost : float
+        The time to grow a tree, for each cell of X, relative to a histogram-based booster's.
     reading : Reading or None
         Set where trees test plain numbers, so that another class could hold their splits.
     """
 
     precision: float = 2.0**-23
     recipe_is_stored: bool = True
+    training_cost: float = 1.0
     reading: Reading | None = None
 
     def __init__(self, model: Any) -> None:

@@ -51,6 +51,9 @@ class MembersAdapter(EstimatorAdapter):
         ]
         self.columns = Columns.used_by(trees, model.n_features_in_)
         self.trees = [self.columns.narrow_tree(tree) for tree in trees]
+        # At every level, each column that is tried is sorted: five times a whole histogram tree.
+        first = self.members[0]
+        self.training_cost = 5 * first.get_depth() * first.max_features_ / model.n_features_in_
         if getattr(model, "is_categorical_", None) is None:
             self.reading = Reading(self.columns, True, getattr(model, "feature_names_in_", None))
 

@@ -51,6 +51,7 @@ class WrapperAdapter(Adapter):
     def read(self) -> Ensemble:
         ensemble = self.inner.read()
         self.recipe_is_stored = self.inner.recipe_is_stored
+        self.training_cost = self.inner.training_cost
         return replace(ensemble, adapter=self, samples={})
 
     def encode(self, X: Any) -> Array:
