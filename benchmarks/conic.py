@@ -1,8 +1,7 @@
-"""Every installed cvxpy solver on the three problems. Rewrites docs/solver-study.md."""
+"""cvxpy's solvers and the active-set method on (1) to (3). Rewrites docs/solver-study.md."""
 
 import argparse
 
-import cvxpy
 import pandas as pd
 from matplotlib import pyplot
 from sklearn.ensemble import AdaBoostClassifier, RandomForestRegressor
@@ -19,11 +18,12 @@ from cvxprune import (
     adapt,
     compare_solvers,
 )
+from cvxprune.convex.conic import installed_solvers
 
 PAGE = "solver-study.md"
 SHAPES = [(500, 25), (1500, 75), (4500, 200)]
-TIME_LIMIT = 15
-SOLVERS = sorted(set(cvxpy.installed_solvers()) - {"ECOS_BB"})  # that is ECOS again
+TIME_LIMIT = 30
+SOLVERS = sorted(set(installed_solvers()) - {"ECOS_BB"})  # that is ECOS again
 
 
 def problems(n_rows, n_trees):
@@ -47,8 +47,8 @@ def study(kind, cases):
     """Return the study of one of the three problems at every size."""
     amounts = {problem: amount for name, problem, amount in cases if name == kind}
     labelled = {f"{kind} {problem.n_rows}": problem for problem in amounts}
-    goal = {"penalty" if kind == "(1)" else "budget": amounts.get}
-    found = compare_solvers(labelled, **goal, solvers=SOLVERS, time_limit=TIME_LIMIT)
+    given = {"penalty" if kind == "(1)" else "budget": amounts.get}
+    found = compare_solvers(labelled, **given, solvers=SOLVERS, time_limit=TIME_LIMIT)
     return found.table.assign(kind=kind)
 
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import pages
 from benchmarks.solvers import peers
 from benchmarks.solvers.cases import CASES, case
-from cvxprune import Problem
+from cvxprune import ConstrainedExponential, PenalizedMSE, Problem
 from cvxprune_adapters import adapt
 
 PAGE = "speed.md"
@@ -80,32 +80,32 @@ def worst_excess(problem, form, path, answers):
 
 
 def literal(options):
-    """One solve: the default route, Clarabel by name, and the literal cvxpy problem."""
-    yield [
-        "problem",
-        "ensemble, data, rows x trees",
-        "auto",
-        "Clarabel, reduced",
-        "Clarabel, literal",
-    ]
-    for name in options.chosen(["forest", "adaboost"]):
-        title, _, _, H, y, weights = case(name)
-        if name == "forest":
-            make = partial(Problem, H, y)
-            label, form = "(1)", {"penalty": make().grid()[37]}
-        else:
-            make = partial(Problem, H, 2 * y - 1, loss="exponential")
-            label, form = "(3)", {"budget": weights.sum() / 2}
-        yield [label, title, *three_routes(make, form)]
+    """One default solve, against the active-set method alone and the literal cvxpy problem."""
+    yield ["problem", "ensemble, data, rows x trees", "default", "active set alone", "literal"]
+    if options.chosen(["forest"]):
+        title, _, _, H, y, _ = case("forest")
+        make = partial(PenalizedMSE, H, y)
+        yield ["(1)", title, *three_ways(make, {"penalty": make().grid()[37]})]
+        H, y = H[:5000, :200], y[:5000]
+        for loss in "huber", "absolute":
+            make = partial(Problem, H, y, loss=loss, intercept=True)
+            cells = three_ways(make, {"penalty": make().grid()[20]})
+            yield [loss, f"part of the same, {len(H):,} x {H.shape[1]}", *cells]
+    if options.chosen(["adaboost"]):
+        title, _, _, H, y, weights = case("adaboost")
+        make = partial(ConstrainedExponential, H, 2 * y - 1)
+        yield ["(3)", title, *three_ways(make, {"budget": weights.sum() / 2})]
 
 
-def three_routes(make, form):
+def three_ways(make, form):
     ours, solution = timed(lambda: make().solve(**form))
-    named, _ = timed(lambda: make().solve(**form, solver="CLARABEL"))
+    alone = ""
+    if make().loss.smooth:
+        alone = duration(timed(lambda: make().solve(**form, solver="ACTIVE_SET"))[0])
     whole, objective = timed(lambda: make().to_cvxpy(**form).solve("CLARABEL"))
     if solution.objective > objective + peers.SAME_OBJECTIVE * make().empty_loss:
         raise RuntimeError(f"The literal problem reached {objective}, and we {solution.objective}.")
-    return duration(ours), *(f"{duration(s)} ({speed_up(s / ours)})" for s in (named, whole))
+    return duration(ours), alone, f"{duration(whole)} ({speed_up(whole / ours)})"
 
 
 def matrix(options):

@@ -67,75 +67,79 @@ class ActiveSet:
         positive = gram.diagonal()[gram.diagonal() > 0]
         self.gram = gram + positive.min() if fixed_sum and len(positive) else gram
         self.precision = precision  # of the Gram matrix's entries
-        scale = np.sqrt(np.maximum(self.gram.diagonal(), 0))
-        self.scale = np.where(scale > 0, scale, scale.max(initial=0) or 1)
+        norms = np.sqrt(np.maximum(self.gram.diagonal(), 0))
+        self.norms = np.where(norms > 0, norms, norms.max(initial=0) or 1)
+        # A tilt well above rounding makes the first of identical columns win, on any BLAS.
+        self.norms *= 1 + 1e-7 * np.arange(len(gram))
         self.free = np.zeros(len(gram), bool)
         self._store = np.empty((len(gram) * 5 // 4 + 64, len(gram)))
         self.root = self._store[:0]
 
     @one_thread()
     def solve(
-        self, start: Array, slope: Array, limit: Limit | None = None, noise: float = 0.0
+        self, start: Array, gradient: Array, limit: Limit | None = None, noise: float = 0.0
     ) -> Array:
-        """Return the minimiser of the quadratic that has this slope at `start`.
+        """Return the minimiser of the quadratic that has this gradient at `start`.
 
-        Slopes below `noise` times their column's norm count as zero.
+        Gradients below `noise` times their column's norm count as zero.
         """
         barred, support = np.zeros(len(start), bool), start > 0
         if limit and limit.bound == 0:
             barred, limit = limit.cost > 0, None
             support &= ~barred
         elif limit and limit.exact and not support.any():
-            support[np.argmin(limit.bound * self.gram.diagonal() / 2 + slope)] = True
+            support[np.argmin(limit.bound * self.gram.diagonal() / 2 + gradient)] = True
         if (support != self.free).any():
             self._factorise(support)
-        self._start, self._slope = start, slope
+        self._start, self._gradient = start, gradient
         x = start * self.free
-        x, slope, price = self._settle(
-            x, self._slope_at(x) if (x != start).any() else slope, 0.0, limit
+        x, gradient, multiplier = self._settle(
+            x, self._gradient_at(x) if (x != start).any() else gradient, 0.0, limit
         )
         residual, cautious = np.inf, False
         for _ in range(50 + 10 * len(x)):
-            pull = -(slope + price * limit.cost if limit else slope) / self.scale
+            pull = -(gradient + multiplier * limit.cost if limit else gradient) / self.norms
             pulls = np.abs(pull[self.free])
             before, residual = residual, pulls.max(initial=0)
-            tolerance = noise + self.scale @ (_ROUNDING * x + self.precision * np.abs(x - start))
+            tolerance = noise + self.norms @ (_ROUNDING * x + self.precision * np.abs(x - start))
             entering = ((pull > max(tolerance, 2 * residual)) & ~(self.free | barred)).nonzero()[0]
             if not len(entering):
                 if residual <= tolerance or residual > 0.9 * before:
                     break
-                x, slope, price = self._settle(x, slope, price, limit, cautious=True)
+                x, gradient, multiplier = self._settle(
+                    x, gradient, multiplier, limit, cautious=True
+                )
                 continue
             batch = entering[np.argsort(-pull[entering], kind="stable")][: 16 + len(pulls) // 8]
             self._release(batch)
-            found, residual = self._settle(x, slope, price, limit, cautious), np.inf
-            if (slope + found[1]) @ (found[0] - x) >= 0:  # no better
+            found, residual = self._settle(x, gradient, multiplier, limit, cautious), np.inf
+            if (gradient + found[1]) @ (found[0] - x) >= 0:  # no better
                 if cautious:
                     barred[batch[0]] = True  # its pull was rounding error
                 else:
                     self._factorise(x > 0)
                     x = x * self.free
-                    found, cautious = (x, self._slope_at(x), price), True
-            x, slope, price = found
+                    found, cautious = (x, self._gradient_at(x), multiplier), True
+            x, gradient, multiplier = found
         return limit.enforce(x) if limit else x
 
     @one_thread()
     def learn(self, move: Array, change: Array, rescale: bool) -> float:
-        """Make `move` change the slope by `change`, by the BFGS update.
+        """Make `move` change the gradient by `change`, by the BFGS update.
 
         With `rescale`, first multiply the whole matrix by the factor that fits best; return it.
         """
         inside = move * self.free
-        bend = self.gram @ inside
+        predicted = self.gram @ inside
         if (inside != move).any():
-            change = change - (self.gram @ move - bend)
-        found, expected, factor = inside @ change, inside @ bend, 1.0
+            change = change - (self.gram @ move - predicted)
+        found, expected, factor = inside @ change, inside @ predicted, 1.0
         if not expected / 4 < found < 4 * expected or len(self.root) == len(self._store):
             return factor
         if rescale:
             factor = found / expected
             self.root /= factor**0.5
-        pair = np.stack([change, bend])
+        pair = np.stack([change, predicted])
         scaled = pair * [[1 / found], [-factor / expected]]
         self.gram = blas.dgemm(1.0, pair.T, scaled, factor, self.gram.T, overwrite_c=True).T
         blas.dger(-1 / found, inside, self.root @ change, a=self.root.T, overwrite_a=True)
@@ -143,14 +147,14 @@ class ActiveSet:
         self.root[-1] = inside / found**0.5
         return factor
 
-    def _slope_at(self, x: Array) -> Array:
-        return self._slope + self.gram @ (x - self._start)
+    def _gradient_at(self, x: Array) -> Array:
+        return self._gradient + self.gram @ (x - self._start)
 
     def _settle(
         self,
         x: Array,
-        slope: Array,
-        price: float,
+        gradient: Array,
+        multiplier: float,
         limit: Limit | None,
         cautious: bool = False,
     ) -> tuple[Array, Array, float]:
@@ -161,21 +165,24 @@ class ActiveSet:
         """
         while True:
             if limit is None:
-                goal = x - (self.root @ slope) @ self.root
+                target = x - (self.root @ gradient) @ self.root
             else:
-                step, along = self.root @ (slope + price * limit.cost), self.root @ limit.cost
+                step, along = (
+                    self.root @ (gradient + multiplier * limit.cost),
+                    self.root @ limit.cost,
+                )
                 excess, give = limit.cost @ x - along @ step - limit.bound, along @ along
-                rise = excess / give if give else -price
-                rise = rise if limit.exact else max(rise, -price)
-                goal, price = x - (step + rise * along) @ self.root, price + rise
-            leaving = (self.free & (goal <= 0)).nonzero()[0]
+                rise = excess / give if give else -multiplier
+                rise = rise if limit.exact else max(rise, -multiplier)
+                target, multiplier = x - (step + rise * along) @ self.root, multiplier + rise
+            leaving = (self.free & (target <= 0)).nonzero()[0]
             if not len(leaving):
-                return goal, self._slope_at(goal), price
+                return target, self._gradient_at(target), multiplier
             if cautious:
-                reach = x[leaving] / np.maximum(x[leaving] - goal[leaving], 1e-300)
-                x = np.maximum(x + reach.min() * (goal - x), 0)
-                slope, leaving = self._slope_at(x), leaving[reach == reach.min()]
-            slope = slope - x[leaving] @ self.gram[leaving]
+                reach = x[leaving] / np.maximum(x[leaving] - target[leaving], 1e-300)
+                x = np.maximum(x + reach.min() * (target - x), 0)
+                gradient, leaving = self._gradient_at(x), leaving[reach == reach.min()]
+            gradient = gradient - x[leaving] @ self.gram[leaving]
             self._fix(leaving)
             x = x * self.free
 
@@ -190,9 +197,9 @@ class ActiveSet:
         spent = len(self.root) - np.count_nonzero(self.free)
         if spent > 256 or len(self.root) + len(columns) > len(self._store):
             self._factorise(self.free.copy())
-        root, scale, rows = self.root, self.scale[columns], self.gram[columns]
+        root, norms, rows = self.root, self.norms[columns], self.gram[columns]
         overlap = rows @ root.T
-        new = (rows[:, columns] - overlap @ overlap.T) / scale / scale[:, None]
+        new = (rows[:, columns] - overlap @ overlap.T) / norms / norms[:, None]
         # The damping keeps a dependent column solvable, and later steps undo its bias.
         np.fill_diagonal(new, np.maximum(new.diagonal(), 0) + self.precision)
         independent = max(10 * self.precision, 1e-9)  # the share of a column that must be new
@@ -202,7 +209,7 @@ class ActiveSet:
         if not rank:
             factor, order, rank = np.sqrt(new[:1, :1]), np.ones(1, int), 1
         order = order[:rank] - 1
-        inverse = np.tril(lapack.dtrtri(factor[:rank, :rank], lower=True)[0]) / scale[order]
+        inverse = np.tril(lapack.dtrtri(factor[:rank, :rank], lower=True)[0]) / norms[order]
         self.root = self._store[: len(root) + rank]
         np.matmul(-inverse @ overlap[order], root, out=self.root[len(root) :])
         self.root[len(root) :, columns[order]] = inverse

@@ -1,5 +1,11 @@
 """The reasons why a problem gets no answer."""
 
+import numpy as np
+
+# Public entry points run under this, whatever the user has set. Underflow is harmless here, and an
+# overflow or NaN in a trial step fails the line search or the certificate, which reports it.
+quiet = np.errstate(all="ignore")
+
 
 class InfeasibleError(ValueError):
     """No non-negative weights satisfy the constraints."""

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from cvxprune.convex.inputs import Block
+from cvxprune.convex.mean_loss import MeanLoss, Point
 from cvxprune.convex.moments import Moments, weighted
-from cvxprune.convex.rows import Point, Rows
 from cvxprune.data.blocks import Blocks
 from cvxprune.losses import Array, Loss
 
@@ -18,7 +18,7 @@ ALWAYS_WHOLE = 1200  # with no more learners than this, the first pass forms the
 _PASS = 32  # reading H once takes as long as forming this many rows of the Gram matrix
 
 
-class Gram(Rows):
+class Gram(MeanLoss):
     """Squared loss from moments. A large Gram matrix is formed only where it is needed."""
 
     quadratic = True
@@ -34,13 +34,13 @@ class Gram(Rows):
 
     def evaluate(self, weights: Array, level: Array) -> Point:
         support, lift = weights.nonzero()[0], level - self._level
-        slope = -self._cross
+        gradient = -self._cross
         if len(support):
             gram = self._formed(support)
             whole = 4 * len(support) > len(weights) and self._known.all()
-            slope = slope + (gram @ weights if whole else weights[support] @ gram[support])
-        loss = self._square + (slope - self._cross) @ weights + lift @ lift
-        return Point(weights, level, max(float(loss), 0.0), 2 * slope, 2 * lift)
+            gradient = gradient + (gram @ weights if whole else weights[support] @ gram[support])
+        loss = self._square + (gradient - self._cross) @ weights + lift @ lift
+        return Point(weights, level, max(float(loss), 0.0), 2 * gradient, 2 * lift)
 
     def hessian(self, point: Point, columns: Array, rough: bool = False) -> Array:
         chosen = self._formed(columns)[columns].take(columns, axis=1)
@@ -48,10 +48,10 @@ class Gram(Rows):
         return block_diag(chosen, 2 * np.eye(len(point.level))) if self.basis.size else chosen
 
     def restrict(self, columns: Array) -> Self:
-        rows = super().restrict(columns)
-        rows._cross, rows._known, rows._spent = self._cross[columns], self._known[columns], 0
-        rows._gram = None if self._gram is None else self._gram[np.ix_(columns, columns)]
-        return rows
+        part = super().restrict(columns)
+        part._cross, part._known, part._spent = self._cross[columns], self._known[columns], 0
+        part._gram = None if self._gram is None else self._gram[np.ix_(columns, columns)]
+        return part
 
     def _formed(self, columns: Array) -> Array:
         """Return the Gram matrix, in which at least these rows are filled in."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def cut_rows(H: Any, y: Any, sample_weight: Any, offset: Any, loss: Loss) -> Blo
     rows = max(cells // shape[-1], min(4 * shape[-1], 2**25 // shape[-1]), 1024) // n_outputs + 1
     blocks = Blocks.cut(H, y, sample_weight, None if shared else offset, rows=rows)
     blocks = blocks.map(partial(_as_arrays, offset if shared else None)).persist()
-    labelled = n_outputs > 1 or (loss.name in _BINARY_LABELS and len(shape) == 2)
+    labelled = (n_outputs > 1 and loss.smooth) or (loss.name in _BINARY_LABELS and len(shape) == 2)
     if labelled and np.shape(y)[1:] in ((), (1,)):
         found = set().union(*blocks.collect(_labels))
         blocks = blocks.map(partial(_code, _classes(found, loss, n_outputs)))
@@ -57,6 +58,23 @@ def check_block(loss: Loss, block: Block) -> None:
             raise ValueError(f"{name} contains NaN or infinity.")
     check_weights(weight)
     loss.check(target)
+
+
+def check_amount(name: str, value: Any) -> float:
+    """Return a penalty, budget or total as a float, or raise."""
+    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+        raise ValueError(f"{name} must be a finite, non-negative number; got {value!r}.")
+    return float(value)
+
+
+def check_cost(cost: Any, n_learners: int) -> Array:
+    """Return each learner's cost, by default 1, or raise."""
+    cost = np.ones(n_learners) if cost is None else np.array(cost, float)
+    if cost.shape != (n_learners,):
+        raise ValueError(f"cost must have length {n_learners}; got {cost.shape}.")
+    if not (np.isfinite(cost) & (cost >= 0)).all():
+        raise ValueError("cost must be finite and non-negative.")
+    return cost
 
 
 def _numbers(name: str, values: Any) -> Array:

@@ -50,7 +50,7 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class RawSolution:
-    """A cvxpy solver's own answer, neither polished nor certified.
+    """A solver's own answer, before any polish.
 
     Attributes
     ----------

@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 import cvxprune_adapters
+from cvxprune.convex.errors import quiet
 from cvxprune.convex.problems import Problem
 from cvxprune.convex.solution import Solution
 from cvxprune.data.rows import as_rows, encode_blocks
@@ -19,6 +20,7 @@ class Ensemble(cvxprune_adapters.Ensemble):
     The raw score is ``offset + matrix(X) @ weights``.
     """
 
+    @quiet
     def problem(
         self,
         X: Any,
@@ -41,7 +43,8 @@ class Ensemble(cvxprune_adapters.Ensemble):
         sample_weight : array-like, optional
         loss : str or Loss, optional
             By default the model's own. A classifier also takes "squared", "logistic" and
-            "exponential". The model's offset is converted to the loss's scale.
+            "exponential", and a regressor without a link "absolute", "huber" and "quantile". The
+            model's offset is converted to the loss's scale.
         base_margin : array-like, optional
             The per-row margins that the model is used with.
         **options
@@ -51,6 +54,7 @@ class Ensemble(cvxprune_adapters.Ensemble):
         blocks = encode_blocks(self, X, y, sample_weight, base_margin).map(as_rows(self))
         return Scale(self, blocks.persist(), loss, labels=y is not None).problem(**options)
 
+    @quiet
     def export_solution(self, solution: Solution) -> Any:
         """Return the native model for a solution of `problem`, converted to the model's scale."""
         if not isinstance(solution, ModelSolution) or solution.scale.ensemble is not self:

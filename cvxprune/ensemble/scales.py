@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cvxprune.candidate import Candidate
+from cvxprune.convex.errors import quiet
 from cvxprune.convex.inputs import Block
 from cvxprune.convex.problems import Problem
 from cvxprune.convex.solution import Solution
@@ -35,8 +36,8 @@ class ModelProblem(Problem):
 
     scale: Scale
 
-    def _solve(self, *arguments: Any, **options: Any) -> Solution:
-        found = super()._solve(*arguments, **options)
+    def _solution(self, *arguments: Any) -> Solution:
+        found = super()._solution(*arguments)
         return ModelSolution(**vars(found), scale=self.scale)
 
 
@@ -48,7 +49,8 @@ class Scale:
     ensemble : Ensemble
     blocks : Blocks of Rows
     loss : str or Loss or None
-        None is the model's own.
+        None is the model's own; but the outputs of a model with a piecewise loss are fitted by
+        squared loss.
     labels : bool
         Fit the labels; otherwise the original's outputs.
     """
@@ -58,21 +60,26 @@ class Scale:
     ) -> None:
         self.ensemble, self.blocks, self.labels = ensemble, blocks, labels
         self.scoring = scoring = Scoring(ensemble)
-        self.loss = get_loss(loss or scoring.fit)
+        self.loss = get_loss(loss or (scoring.own if labels else scoring.fit))
         several, classifier = ensemble.n_outputs > 1, scoring.classes is not None
         if several and self.loss.name == "logistic" != scoring.fit.name and classifier:
             self.loss = get_loss("softmax")
         name = self.loss.name
         if name == scoring.fit.name:
             self.loss = scoring.fit
+        elif loss == scoring.own.name:  # the name alone stands for the model's width or quantile
+            self.loss = scoring.own
+        # Where the score is the prediction itself, any loss of the residual can fit it.
+        piecewise = not (self.loss.smooth or classifier) and scoring.fit.name == "squared"
         others = {"squared", "exponential", "softmax" if several else "logistic"}
         against_all = several and scoring.fit.name == "logistic"  # no other loss calibrates these
-        if name != scoring.fit.name and (against_all or not (classifier and name in others)):
+        converts = classifier and name in others and not against_all
+        if not (name == scoring.fit.name or piecewise or converts):
             raise ValueError(
                 f"A fit under {name} loss cannot go into this model, whose score is read by "
                 f"{scoring.name}. Leave the loss at its default."
             )
-        if labels and not scoring.fits_labels:
+        if labels and not (scoring.fits_labels or (piecewise and scoring.reads_labels)):
             raise ValueError(
                 f"Fitting the labels would change the meaning of this {ensemble.objective.name} "
                 'objective. Use Lasso(target="model").'
@@ -110,6 +117,7 @@ class Scale:
         problem.scale = self
         return problem
 
+    @quiet
     def candidate(self, solution: Solution) -> Candidate:
         """Return the model whose labels follow the fitted rule."""
         ensemble, constant = self.ensemble, self.offset + solution.intercept
@@ -121,8 +129,8 @@ class Scale:
         fitted.offsets = ensemble.offsets if self.scoring.votes else constant - self.cut
         if self.calibrates:
             blocks = self.blocks.map(partial(_calibration, self.scoring, fitted))
-            slope = Problem.from_blocks(blocks, self.scoring.fit).solve(budget=100).weights[0]
-            stretch = max(slope, 1e-3) / self.scoring.scale
+            (found,) = Problem.from_blocks(blocks, self.scoring.fit).path([100], form="budget")
+            stretch = max(found.weights[0], 1e-3) / self.scoring.scale
         else:
             stretch = 1 / self.factor
         return replace(fitted, weights=stretch * fitted.weights, offsets=stretch * fitted.offsets)
@@ -151,9 +159,9 @@ class Scale:
             scores = [score - even for score in scores]
         leaves = np.concatenate([s[t.left < 0] for s, t in zip(scores, fitted.trees, strict=True)])
         widest = 1 / max(-leaves.min() / even, leaves.max() / (1 - even), 1e-12)
-        slope = min(widest, 1.0) if self.loss.name == "squared" else widest
+        stretch = min(widest, 1.0) if self.loss.name == "squared" else widest
         result.trees = [
-            replace(tree, values=(even + slope * score).clip(0, 1))
+            replace(tree, values=(even + stretch * score).clip(0, 1))
             for tree, score in zip(fitted.trees, scores, strict=True)
         ]
         result.weights = fitted.weights / total

@@ -13,7 +13,7 @@ from cvxprune.convex import InfeasibleError, NotAttainedError
 from cvxprune.convex.problems import Problem
 from cvxprune.convex.solution import Solution
 from cvxprune.ensemble.scales import Scale
-from cvxprune.losses import Loss
+from cvxprune.losses import Loss, get_loss
 from cvxprune.methods.base import Method, NotApplicableError, Task
 
 
@@ -25,7 +25,8 @@ class Lasso(Method):
     ----------
     loss : str or Loss, optional
         By default the model's own. A classifier also takes "squared", "logistic" and
-        "exponential"; the fit is converted to the scale that the model reads.
+        "exponential"; the fit is converted to the scale that the model reads. A regressor without
+        a link also takes "absolute", "huber" and "quantile", which are much slower.
     penalty, budget : float, optional
         λ or c, on the scale of the loss. Either makes that one solution the only candidate.
     refit : bool
@@ -37,6 +38,8 @@ class Lasso(Method):
     target : {"auto", "labels", "model"}
         What to fit. "auto" is the labels if a loss, penalty or budget is given or the model is a
         forest, and else the model's outputs, as a booster's training labels make it overfit.
+        A model of absolute, Huber or quantile loss is fitted to the labels only if `loss` is one
+        of those or `target` says so; otherwise, to its own outputs by squared loss.
     """
 
     name = "lasso"
@@ -84,7 +87,9 @@ class Lasso(Method):
             return self.target == "labels"
         wanted = self.loss is not None or self.sets_size or task.ensemble.kind == "averaged"
         labelled = task.blocks.first().collect(lambda rows: rows.labels is not None)[0]
-        return wanted and labelled and task.scoring.fits_labels
+        piecewise = self.loss is not None and not get_loss(self.loss).smooth
+        possible = task.scoring.reads_labels if piecewise else task.scoring.fits_labels
+        return wanted and labelled and possible
 
 
 def _path(problem: Problem, task: Task) -> Iterator[Solution]:
@@ -105,7 +110,7 @@ def _path(problem: Problem, task: Task) -> Iterator[Solution]:
         return
     beyond = solution
     for _ in range(10):
-        solution = problem.solve(penalty=np.sqrt(within * beyond.penalty), solver=task.solver)
+        solution = _solve(problem, np.sqrt(within * beyond.penalty), task)
         if not fits(solution):
             beyond = solution
             continue
@@ -118,7 +123,12 @@ def _path(problem: Problem, task: Task) -> Iterator[Solution]:
         while weights.any() and not fits(replace(beyond, weights=weights)):
             weights[np.where(weights, weights, np.inf).argmin()] = 0
         if weights.any():
-            yield problem.restrict(weights > 0).solve(penalty=beyond.penalty, solver=task.solver)
+            yield _solve(problem.restrict(weights > 0), beyond.penalty, task)
+
+
+def _solve(problem: Problem, penalty: float, task: Task) -> Solution:
+    """Solve as a path does, where "auto" calls Clarabel only if the polish needs it."""
+    return next(problem.iter_path([penalty], task.solver, "penalty"))
 
 
 def _refit(problem: Problem, solution: Solution, task: Task) -> Solution:
@@ -126,7 +136,7 @@ def _refit(problem: Problem, solution: Solution, task: Task) -> Solution:
     if task.ensemble.contract.simplex and problem.loss.name == "squared":
         kept.total = 1.0
     try:
-        return kept.solve(penalty=0, solver=task.solver)
+        return _solve(kept, 0, task)
     except (NotAttainedError, InfeasibleError):
         # Separable labels have no best refit, and users' constraints may forbid a sum of one.
         return solution

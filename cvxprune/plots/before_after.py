@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvxprune.candidate import Candidate
+from cvxprune.convex.errors import quiet
 from cvxprune.convex.solution import Solution
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring, each_class
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@quiet
 def plot_before_after(
     ensemble: Ensemble,
     solution: Solution | Any,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxprune.convex.problems import Form
+from cvxprune.convex.general import Form
 from cvxprune.convex.solution import Solution
 from cvxprune.plots.axes import get_axes
 

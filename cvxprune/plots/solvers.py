@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def plot_times(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw the time of each answer against its problem's size, hollow if it is inaccurate."""
     ax = get_axes(ax)
-    for runs, style in _routes(table):
+    for runs, style in _lines(table):
         runs = runs.assign(cells=runs["n_rows"] * runs["n_learners"]).sort_values("cells")
         ax.plot(runs["cells"], runs["time"], marker="o", ms=5, **style)
         poor = runs[~runs["solved"]]
@@ -32,7 +32,7 @@ def plot_profile(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     times = table["time"].where(table["solved"])
     table = table.assign(ratio=times / times.groupby(table["problem"]).transform("min"))
     end = 2 * np.nanmax([1, *table["ratio"]])
-    for runs, style in _routes(table):
+    for runs, style in _lines(table):
         ratios = np.sort(runs["ratio"].dropna())
         shares = np.arange(len(ratios) + 1) / table["problem"].nunique()
         ax.step([1, *ratios, end], [*shares, shares[-1]], where="post", **style)
@@ -41,7 +41,7 @@ def plot_profile(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return _with_legend(ax)
 
 
-def _routes(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
+def _lines(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
     """Yield the runs and the line style of each solver and form that gave any answer."""
     colours = {solver: f"C{i}" for i, solver in enumerate(table["solver"].unique())}
     for (solver, form), runs in table.groupby(["solver", "form"], sort=False):

@@ -1,4 +1,4 @@
-"""Every installed cvxpy solver on the same problems, literal and reduced."""
+"""The cvxpy solvers and the active-set method on the same problems, literal and reduced."""
 
 from __future__ import annotations
 
@@ -11,12 +11,11 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
-import cvxpy as cp
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from cvxprune.convex.conic import Solver
+from cvxprune.convex.conic import Solver, installed_solvers
 from cvxprune.convex.errors import TooLargeError
 from cvxprune.convex.problems import Problem
 from cvxprune.plots.solvers import plot_profile, plot_times
@@ -97,7 +96,8 @@ def compare_solvers(
     penalty, budget : float or callable, optional
         λ or c, or a function from a problem to it. By default, the middle of the problem's `grid`.
     solvers : iterable of str or mapping, optional
-        cvxpy's names, or a mapping from them to their options. By default, all installed.
+        cvxpy's names and "ACTIVE_SET", or a mapping from them to their options. By default, all
+        that are installed.
     forms : iterable of {"literal", "reduced"}
     time_limit : float or None
         The seconds after which a solve, compilation included, is stopped.
@@ -111,7 +111,7 @@ def compare_solvers(
     problems = _label(problem)
     if not isinstance(solvers, Mapping):
         names = [solvers] if isinstance(solvers, str) else solvers
-        solvers = {name: {} for name in (cp.installed_solvers() if names is None else names)}
+        solvers = {name: {} for name in (installed_solvers() if names is None else names)}
     engines = [Solver.named(name, options) for name, options in solvers.items()]
     forms = [forms] if isinstance(forms, str) else list(forms)
     if not (engines and forms and set(forms) <= set(_FORMS)):
@@ -122,7 +122,7 @@ def compare_solvers(
     rows = []
     with closing(Child()) as child:
         for label, problem in problems.items():
-            case = _Case(problem, _goal(problem, penalty, budget), accuracy)
+            case = _Case(problem, _amounts(problem, penalty, budget), accuracy)
             known = {"problem": label, "n_rows": problem.n_rows, "n_learners": problem.n_learners}
             known |= {"exact_support": len(case.optimum.support), "solved": False, "message": ""}
             for engine, form in product(engines, forms):
@@ -135,17 +135,17 @@ def compare_solvers(
 class _Case:
     """One problem at one penalty or budget, with its certified optimum."""
 
-    def __init__(self, problem: Problem, goal: dict[str, Any], accuracy: float) -> None:
-        self.problem, self.goal, self.accuracy = problem, goal, accuracy
-        self.pickled, self.optimum = cloudpickle.dumps(problem), problem.solve(**goal)
+    def __init__(self, problem: Problem, amounts: dict[str, Any], accuracy: float) -> None:
+        self.problem, self.amounts, self.accuracy = problem, amounts, accuracy
+        self.pickled, self.optimum = cloudpickle.dumps(problem), problem.solve(**amounts)
 
     def run(self, child: Child, engine: Solver, form: str, limit: float | None) -> dict[str, Any]:
         arguments = (
-            self.goal | engine.options | {"solver": engine.name, "reduce": form != "literal"}
+            self.amounts | engine.options | {"solver": engine.name, "reduce": form != "literal"}
         )
         try:
             raw, seconds, cpu_seconds = child.solve(self.pickled, arguments, limit)
-            found = self.problem.assess(raw.weights, raw.intercept, **self.goal)
+            found = self.problem.assess(raw.weights, raw.intercept, **self.amounts)
         except TimeoutError:
             child.close()
             return {"status": "time_limit", "message": f"Stopped after {limit:g} s."}
@@ -173,7 +173,7 @@ def _label(problems: Any) -> dict[Any, Problem]:
     return dict(problems)
 
 
-def _goal(problem: Problem, penalty: Amount, budget: Amount) -> dict[str, Any]:
+def _amounts(problem: Problem, penalty: Amount, budget: Amount) -> dict[str, Any]:
     if penalty is None and budget is None:
         grid = problem.grid()
         return {problem.form: grid[len(grid) // 2]}

@@ -1,3 +1,5 @@
+from functools import partial
+
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -59,7 +61,6 @@ def test_bad_data_is_named_at_once(change, cause, loss):
         ("softmax", y > 0, "an output for each class"),
         ("poisson", y, "non-negative"),
         ("gamma", y > 0, "positive"),
-        ("quantile", y, "quantile loss is not"),
     ],
 )
 def test_targets_must_suit_the_loss(loss, y, cause):
@@ -88,11 +89,11 @@ def test_constraints_must_be_a_function():
         Problem(H, y, constraints=[cp.Variable(4) <= 1])
 
 
-@pytest.mark.parametrize("route", [{}, {"reduce": False}, {"solver": "SCS"}])
+@pytest.mark.parametrize("request_", [{}, {"reduce": False}, {"solver": "SCS"}])
 @pytest.mark.parametrize("options", [{"total": 2}, {"constraints": lambda a: [a[0] >= 2]}])
-def test_infeasible(options, route):
+def test_infeasible(options, request_):
     with pytest.raises(InfeasibleError, match="infeasible"):
-        Problem(H, y, **options).solve(budget=1, **route)
+        Problem(H, y, **options).solve(budget=1, **request_)
 
 
 @pytest.mark.parametrize("loss", ["logistic", "exponential"])
@@ -122,6 +123,14 @@ def test_an_uncertified_answer_is_never_returned(monkeypatch):
     monkeypatch.setattr(ActiveSet, "solve", lambda *args, **kw: 0.99 * solve(*args, **kw))
     with pytest.raises(SolveError, match=r"No certificate.*CLARABEL"):
         Problem(H, y).solve(penalty=0.01)
+
+
+def test_running_out_of_newton_steps_is_an_error(monkeypatch):
+    problem = Problem(H, y, loss="logistic")
+    monkeypatch.setattr("cvxprune.convex.newton._MAX_STEPS", 1)
+    for solve in problem.solve_raw, partial(problem.solve, solver="ACTIVE_SET"):
+        with pytest.raises(SolveError, match="1 Newton steps"):
+            solve(penalty=0.01)
 
 
 def test_too_large_is_refused_with_its_need():

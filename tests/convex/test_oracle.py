@@ -100,7 +100,7 @@ def test_no_worse_than_the_literal_problem(
     assert solution.objective / score_unit**2 == pytest.approx(reached, abs=1e-9 * empty)
     assert 0 <= solution.gap / score_unit**2 <= 1e-6 * empty
     assert all(limit.violation() <= 1e-9 * value for limit in limits[form])
-    assert solution.solver == "ACTIVE_SET"
+    assert solution.solver == "CLARABEL"
     if "duplicate" in quirks:
         assert not solution.weights[:2].all()
 

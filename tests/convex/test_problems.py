@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 from sklearn.linear_model import Lasso
 
 from cvxprune import ConstrainedExponential, ConstrainedMSE, PenalizedMSE, Problem
-from cvxprune.convex import nonnegative_quadratic
+from cvxprune.convex import formulations, nonnegative_quadratic
 from cvxprune.data.blocks import Blocks
 
 rng = np.random.default_rng(0)
@@ -52,10 +52,10 @@ def test_newton_path_meets_the_optimality_conditions(loss):
     signs = np.sign(y + np.random.default_rng(2).normal(size=1200))
     H[:, 300:] = H[:, :150]
     for found in Problem(H, signs, loss=loss, intercept=True).path():
-        slope = signs * np.exp(-signs * (H @ found.weights + found.intercept))
-        slope /= 1 + np.abs(slope) * (loss == "logistic")
-        pull = slope @ H / 1200 - found.penalty
-        assert max(pull.max(), -pull[found.support].min(initial=0), abs(slope.mean())) < 1e-6
+        gradient = signs * np.exp(-signs * (H @ found.weights + found.intercept))
+        gradient /= 1 + np.abs(gradient) * (loss == "logistic")
+        pull = gradient @ H / 1200 - found.penalty
+        assert max(pull.max(), -pull[found.support].min(initial=0), abs(gradient.mean())) < 1e-6
         assert not (found.weights[:150] * found.weights[300:]).any()
 
 
@@ -133,19 +133,82 @@ def test_other_losses_and_several_outputs(loss, H, y, form):
 @pytest.mark.parametrize("reduce", [True, False])
 @pytest.mark.parametrize(
     ("solver", "loss"),
-    [("auto", "squared"), ("osqp", "squared"), ("SCS", "logistic"), ("CLARABEL", "exponential")],
+    [
+        ("auto", "squared"),
+        ("auto", "exponential"),
+        ("osqp", "squared"),
+        ("SCS", "logistic"),
+        ("CLARABEL", "exponential"),
+    ],
 )
 def test_a_named_solver_really_runs(solver, loss, reduce, monkeypatch):
     problem = Problem(H, labels, w, loss, intercept=True)
     expected, calls, solve = problem.solve(budget=0.2), [], cp.Problem.solve
     monkeypatch.setattr(cp.Problem, "solve", lambda p, name: calls.append(name) or solve(p, name))
     found = problem.solve(budget=0.2, solver=solver, reduce=reduce)
-    assert (set(calls) or {"ACTIVE_SET"}) == {found.solver}
-    assert found.solver == {"auto": "ACTIVE_SET" if reduce else "CLARABEL"}.get(
-        solver, solver.upper()
-    )
+    assert set(calls) == {found.solver} == {"CLARABEL" if solver == "auto" else solver.upper()}
     np.testing.assert_array_equal(found.support, expected.support)
     np.testing.assert_allclose(found.weights, expected.weights, atol=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_paths_and_the_active_set_method_need_no_cvxpy(loss, monkeypatch):
+    problem = Problem(H, labels, w, loss)
+    expected = problem.solve(penalty=0.05)
+    monkeypatch.delattr(cp.Problem, "solve")
+    for found in problem.solve(penalty=0.05, solver="active_set"), problem.path([0.1, 0.05])[1]:
+        assert found.solver == "ACTIVE_SET"
+        np.testing.assert_allclose(found.weights, expected.weights, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "form", "literal", "reduced"),
+    [
+        (PenalizedMSE, "penalty", "penalized_mse", "penalized_mse"),
+        (ConstrainedMSE, "budget", "constrained_mse", "constrained_mse"),
+        (ConstrainedExponential, "budget", "constrained_exponential", "constrained_mse"),
+        (ConstrainedExponential, "penalty", "general", "penalized_mse"),
+    ],
+)
+def test_solvers_get_what_the_formulations_state(kind, form, literal, reduced, monkeypatch):
+    problem, given = kind(H, labels, w, intercept=True, offset=y / 5), {form: 0.1}
+    best = problem.solve(**given)
+    assert problem.to_cvxpy(**given).solve(cp.CLARABEL) == pytest.approx(best.objective)
+    for name, reduce in [(literal, False), (reduced, True)]:
+        state = getattr(formulations, name)
+
+        def without_the_heaviest(*arguments, state=state):
+            alpha = next(a for a in arguments if isinstance(a, cp.Variable))
+            return formulations.subject_to(state(*arguments), [alpha[best.weights.argmax()] == 0])
+
+        with monkeypatch.context() as patch:
+            patch.setattr(formulations, name, without_the_heaviest)
+            raw = problem.solve_raw(**given, reduce=reduce)
+        assert raw.weights[best.weights.argmax()] < 1e-6
+
+
+@pytest.mark.parametrize("loss", ["squared", "exponential", "absolute"])
+@pytest.mark.parametrize("solver", ["auto", "HIGHS", "OSQP", "SCS"])
+def test_of_identical_learners_every_solver_keeps_the_first(solver, loss):
+    found = Problem(np.tile(H, 3), labels, loss=loss).solve(penalty=0.02, solver=solver)
+    expected = Problem(H, labels, loss=loss).solve(penalty=0.02)
+    np.testing.assert_array_equal(found.support, expected.support)
+
+
+def test_a_working_set_too_large_for_clarabel_is_left_to_the_polish():
+    H, y = correlated(300, 200)
+    found = PenalizedMSE(H, y, memory_limit=2 * 10**6).solve(penalty=0.01)
+    assert found.solver == "ACTIVE_SET"
+    np.testing.assert_allclose(found.weights, PenalizedMSE(H, y).solve(penalty=0.01).weights)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "exponential"])
+def test_numpy_may_be_set_to_raise(loss):
+    with np.errstate(all="raise"):
+        problem = Problem(np.c_[H, 500 * labels * (y > 0)], labels, loss=loss, offset=800 * (y > 2))
+        path = problem.path([0.1, 1e-3])
+        assert problem.assess(np.full(16, 1e3), penalty=1e-3).objective > path[1].objective
+        assert np.geterr()["under"] == "raise"
 
 
 @pytest.mark.parametrize("reduce", [True, False])

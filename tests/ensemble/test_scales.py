@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, mean_pinball_loss
 
 import cvxprune
 from tests.families import BOOSTERS, CLASSIFIERS, REGRESSORS, data, size, trained
@@ -115,5 +115,17 @@ def test_a_loss_that_would_change_the_meaning_is_refused():
     model, X, y = trained("gb")
     with pytest.raises(ValueError, match="exponential loss cannot go into"):
         cvxprune.adapt(model).problem(X, y, loss="exponential")
+    with pytest.raises(ValueError, match="absolute loss cannot go into"):
+        cvxprune.adapt(trained("gb", 2)[0]).problem(X, y > 0, loss="absolute")
     with pytest.raises(ValueError, match="change the meaning of this quantile"):
-        cvxprune.adapt(trained("gb", loss="quantile")[0]).problem(X, y)
+        cvxprune.adapt(trained("gb", loss="quantile")[0]).problem(X, y, loss="squared")
+
+
+@pytest.mark.parametrize("loss", [None, "quantile"])
+def test_a_quantile_model_is_fitted_at_its_own_quantile(loss):
+    model, X, y = trained("gb", loss="quantile", alpha=0.8)
+    ensemble = cvxprune.adapt(model)
+    solution = ensemble.problem(X, y, loss=loss, intercept=True).solve(penalty=0.005)
+    predictions = ensemble.export_solution(solution).predict(X)
+    assert solution.loss == pytest.approx(mean_pinball_loss(y, predictions, alpha=0.8))
+    assert np.mean(y < predictions - 1e-6) <= 0.8 <= np.mean(y < predictions + 1e-6)

@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss
+from sklearn.tree import DecisionTreeClassifier
 
 from cvxprune import InfeasibleError, adapt, prune
 from cvxprune.methods import Lasso
@@ -90,6 +91,41 @@ def test_the_refit_is_least_squares_on_the_support():
     design = np.c_[adapt(model).matrix(X)[:, support], np.ones(len(X))]
     assert 0 < support.sum() < 12
     np.testing.assert_allclose(pruned.predict(X), design @ np.linalg.lstsq(design, y)[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("family", ["forest", "gb"])
+@pytest.mark.parametrize("loss", ["absolute", "huber", "quantile"])
+def test_a_piecewise_loss_ignores_outliers_among_the_labels(loss, family):
+    model, X, y = trained(family)
+    spoiled = y + 30 * (np.arange(len(y)) % 25 == 0)
+    small = prune(model, X, spoiled, method=Lasso(loss=loss), max_trees=6, validation=data(seed=1))
+    assert small.n_trees <= 6
+    assert abs(np.mean(small.model.predict(X) - y)) < 0.15  # squared loss would give 1.2
+
+
+@pytest.mark.parametrize("options", [{"loss": "quantile"}, {"target": "labels"}], ids=str)
+def test_a_quantile_model_can_be_aimed_at_its_labels(options):
+    model, X, y = trained("gb", loss="quantile", alpha=0.8)
+    ensemble = adapt(model)
+    for given, labels in (options, y), ({}, None):
+        small = prune(model, X, y, method=Lasso(penalty=0.01, refit=False, **given)).model
+        expected = ensemble.problem(X, labels).solve(penalty=0.01).weights
+        np.testing.assert_allclose(weights_in(small, model, X), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("given", [{}, {"penalty": 0.01}, {"refit": False}], ids=str)
+@pytest.mark.parametrize(("family", "task"), [("gb", "regression"), ("adaboost", 2)])
+def test_the_solver_does_not_change_the_model(family, task, given):
+    X, y = data(task)
+    stumps = {"estimator": DecisionTreeClassifier(max_depth=1)} if task == 2 else {}  # they repeat
+    model = untrained(family, task == 2, rounds=30, **stumps).fit(X, y)
+    first, *others = (
+        prune(model, X, y, method=Lasso(**given), max_trees=30 if given else 6, solver=solver)
+        for solver in ("auto", "ACTIVE_SET", "OSQP")
+    )
+    for other in others:
+        assert other.frontier.n_leaves.tolist() == first.frontier.n_leaves.tolist()
+        np.testing.assert_allclose(output(other.model, X), output(first.model, X), atol=1e-5)
 
 
 def test_trees_that_tie_do_not_jump_the_limit():

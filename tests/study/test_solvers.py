@@ -17,7 +17,7 @@ y = np.sign(H[:, :3].sum(axis=1))
 
 def test_answers_are_the_solvers_own():
     problems = {"<i>squared": PenalizedMSE(H, y), "exponential": ConstrainedExponential(H, y)}
-    solvers = {"clarabel": {}, "SCS": {"max_iters": 2}, "OSQP": {}}
+    solvers = {"clarabel": {}, "SCS": {"max_iters": 2}, "OSQP": {}, "ACTIVE_SET": {}}
     study = compare_solvers(problems, budget=lambda p: p.n_learners / 6, solvers=solvers)
     table = study.table.set_index(["solver", "problem", "form"]).sort_index()
     for name, problem in problems.items():
@@ -26,6 +26,8 @@ def test_answers_are_the_solvers_own():
     assert table.loc["CLARABEL"]["solved"].all()
     assert not table.loc["SCS"].xs("literal", level="form")["solved"].any()
     assert table.loc["OSQP", "exponential"]["status"].tolist() == ["unsupported", "optimal"]
+    assert table.loc["ACTIVE_SET"]["status"].tolist() == ["unsupported", "optimal"] * 2
+    assert table.loc["ACTIVE_SET"]["solved"].tolist() == [False, True] * 2
     assert "<i>" not in study._repr_html_()
 
     panels = pytest.importorskip("matplotlib.figure").Figure().subplots(2)

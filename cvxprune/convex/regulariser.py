@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from cvxprune.convex.active_set import Limit
+from cvxprune.convex.conic import PreciseClarabel
+from cvxprune.convex.constraints import Constraints, is_met
 from cvxprune.convex.errors import InfeasibleError
+from cvxprune.convex.units import Units
 from cvxprune.losses import Array
-
-Constraints = Callable[[cp.Expression], Iterable[cp.Constraint]]
 
 
 @dataclass(frozen=True)
-class Goal:
+class Regulariser:
     """Add ``penalty * cost @ α``; keep ``α >= 0``, ``cost @ α <= budget`` and ``Σ α == total``."""
 
     cost: Array
@@ -45,10 +46,16 @@ class Goal:
 
     @cached_property
     def limit(self) -> Limit | None:
-        """The one linear constraint of a goal that is not conic."""
+        """The one linear constraint of a regulariser that is not conic."""
         if self.total is not None:
             return Limit(np.ones_like(self.cost), self.total, exact=True)
         return None if self.budget is None else Limit(self.cost, self.budget, exact=False)
+
+    @cached_property
+    def relaxed(self) -> Regulariser:
+        """As much of this as the active-set method can hold."""
+        budget = self.budget if self.total is None else None
+        return Regulariser(self.cost, self.penalty, budget, self.total)
 
     @property
     def bounded(self) -> bool:
@@ -60,16 +67,22 @@ class Goal:
         """Return the penalty term."""
         return self.penalty * float(self.cost @ weights)
 
+    def further(self, weights: cp.Expression) -> list[cp.Constraint]:
+        """Return the constraints that the formulations lack: the total, and the user's own."""
+        found = [] if self.total is None else [cp.sum(weights) == self.total]
+        return found if self.constraints is None else [*found, *self.constraints(weights)]
+
     def on(self, weights: cp.Expression) -> list[cp.Constraint]:
         """Return every constraint but non-negativity, the budget first."""
-        found = []
-        if self.budget is not None:
-            found.append(self.cost @ weights <= self.budget)
-        if self.total is not None:
-            found.append(cp.sum(weights) == self.total)
-        if self.constraints is not None:
-            found.extend(self.constraints(weights))
-        return found
+        within = [] if self.budget is None else [self.cost @ weights <= self.budget]
+        return [*within, *self.further(weights)]
+
+    def admits(self, weights: Array, units: Units) -> bool:
+        """Say whether the weights are seen to be feasible, without a search for other variables."""
+        if not len(weights):
+            return True
+        x = cp.Variable(len(weights), value=weights / units.weights)
+        return all(is_met(c, x) for c in self.on(cp.multiply(units.weights, x)))
 
     def infeasibility(self, weights: Array) -> float:
         """Return the largest violation of any constraint."""
@@ -82,16 +95,16 @@ class Goal:
         return max(float(np.max(constraint.violation())) for constraint in constraints)
 
 
-def check_constraints(constraints: Constraints, n_learners: int) -> None:
-    """Raise unless the function gives a list of convex constraints."""
-    found = constraints(cp.Variable(n_learners)) if callable(constraints) else None
-    if not isinstance(found, list | tuple) or not all(isinstance(c, cp.Constraint) for c in found):
-        raise TypeError(
-            "constraints must be a function from the cvxpy variable to a list of cvxpy "
-            "constraints, such as lambda weights: [weights <= 1]."
-        )
-    problem = cp.Problem(cp.Minimize(0), list(found))
-    if problem.is_mixed_integer() or any(isinstance(c, cp.FiniteSet) for c in found):
-        raise ValueError("Integer and boolean constraints are not convex, so they are refused.")
-    if not problem.is_dcp():
-        raise ValueError("The constraints are not convex by cvxpy's rules (DCP).")
+def restricted(
+    constraints: Constraints | None, columns: Array, n_learners: int
+) -> Constraints | None:
+    """Return the constraints as a function of these columns' weights, all others being zero."""
+    if constraints is None or len(columns) == n_learners:
+        return constraints
+    if len(columns):
+        spread = sparse.eye_array(n_learners, format="csc")[:, columns]
+        return lambda weights: constraints(spread @ weights)
+    x = cp.Variable(1)  # nothing is left to choose, but the zeros must still be feasible
+    on_zeros = constraints(np.zeros((n_learners, 1)) @ x)
+    PreciseClarabel().run_scaled(cp.Problem(cp.Minimize(x), [x >= 0, *on_zeros]), x)
+    return None

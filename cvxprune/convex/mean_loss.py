@@ -19,16 +19,21 @@ GRAM_BYTES = 32  # for each entry of a Gram matrix, counting its partial sums an
 
 
 class Point(NamedTuple):
-    """Weights and level, with the mean loss there and its gradient in each."""
+    """Weights and level, with the mean loss there and its gradient in each.
+
+    The gradients define a plane that lies below the loss everywhere, and here by `slack`. That is
+    zero for a tangent; for a piecewise loss, a solver's dual answer gives a more useful plane.
+    """
 
     weights: Array
     level: Array
     loss: float
     gradient: Array
     level_gradient: Array
+    slack: float = 0.0
 
 
-class Rows:
+class MeanLoss:
     """The mean loss of ``offset + (H - centre) @ weights + basis @ level``.
 
     The level is the intercept of centred columns, which keeps it nearly independent of the weights.
@@ -59,7 +64,9 @@ class Rows:
 
     def evaluate(self, weights: Array, level: Array) -> Point:
         """Return the loss and its gradient, from one pass."""
-        sums = self.blocks.sum(partial(_slope, self.loss, weights, self.intercept(weights, level)))
+        sums = self.blocks.sum(
+            partial(_gradient, self.loss, weights, self.intercept(weights, level))
+        )
         loss, gradient, by_output = (part / self.mass for part in sums)
         gradient = np.where(self.norms > 0, gradient - by_output @ self.centre, 0)
         return Point(weights, level, float(loss), gradient, by_output @ self.basis)
@@ -72,7 +79,7 @@ class Rows:
         self.require_gram(len(columns))
         place = point.weights[columns], point.level, columns, self.centre[:, columns], self.basis
         dtype = np.float32 if rough else np.float64
-        return self.blocks.sum(partial(_bend, self.loss, *place, self.mass, dtype))
+        return self.blocks.sum(partial(_hessian, self.loss, *place, self.mass, dtype))
 
     def intercept(self, weights: Array, level: Array) -> Array:
         """Return the intercept of the uncentred columns."""
@@ -88,12 +95,17 @@ class Rows:
 
     def restrict(self, columns: Array) -> Self:
         """Return the same loss as a function of these columns alone."""
-        rows = copy.copy(self)
-        rows.centre, rows.norms = self.centre[:, columns], self.norms[columns]
-        rows.blocks = self.blocks.map(partial(_keep, columns))
-        if not self.quadratic and 8 * self.blocks.n_rows * rows.centre.size < self.memory_limit / 8:
-            rows.blocks = rows.blocks.persist()
-        return rows
+        part = copy.copy(self)
+        part.centre, part.norms = self.centre[:, columns], self.norms[columns]
+        part.blocks = self.blocks.map(partial(_keep, columns))
+        if not self.quadratic and 8 * self.blocks.n_rows * part.centre.size < self.memory_limit / 8:
+            part.blocks = part.blocks.persist()
+        return part
+
+    def collect(self) -> tuple[Array, ...]:
+        """Return H, the targets, weights that sum to one and offsets, of the rows that count."""
+        H, target, w, offset = map(np.concatenate, zip(*self.blocks.collect(_counted), strict=True))
+        return H, target, w / self.mass, offset
 
     def require_gram(self, size: int) -> None:
         """Refuse a Gram matrix that would not fit."""
@@ -105,14 +117,14 @@ def _score(H: Array, weights: Array, shift: Array, shape: tuple[int, ...]) -> Ar
     return (H @ weights if weights.any() else np.zeros(len(H))).reshape(shape) + shift
 
 
-def _slope(loss: Loss, weights: Array, intercept: Array, block: Block) -> tuple[Array, ...]:
+def _gradient(loss: Loss, weights: Array, intercept: Array, block: Block) -> tuple[Array, ...]:
     H, target, weight, offset = flat(block[0]), block[1].astype(float, copy=False), *block[2:]
     score = _score(H, weights, offset + intercept, target.shape)
-    slope = loss.gradient(target, score) * weight[:, None]
-    return weight @ loss.value(target, score), slope.ravel() @ H, slope.sum(axis=0)
+    gradient = loss.gradient(target, score) * weight[:, None]
+    return weight @ loss.value(target, score), gradient.ravel() @ H, gradient.sum(axis=0)
 
 
-def _bend(
+def _hessian(
     loss: Loss,
     weights: Array,
     level: Array,
@@ -144,6 +156,12 @@ def _largest_move(change: Array, block: Block) -> float:
     H, target, weight, _ = block
     hard = ((target == 0) | (target == 1)) & (weight[:, None] > 0)
     return np.abs(flat(H) @ change)[hard.ravel()].max(initial=0)
+
+
+def _counted(block: Block) -> tuple[Array, ...]:
+    H, target, weight, offset = block
+    parts = H, target, weight, np.broadcast_to(offset, target.shape)
+    return tuple(part[weight > 0].astype(float, copy=False) for part in parts)
 
 
 def _keep(columns: Array, block: Block) -> Block:
