@@ -49,11 +49,13 @@ def check_constraints(constraints: Constraints, n_learners: int) -> None:
 
 
 def expected_scale(constraint: cp.Constraint, x: cp.Variable) -> Array:
-    """Return the scale to expect before a solve, for weights x of about one.
+    """Return the scale to expect before a solve, for weights x at unit scale.
 
     Where it binds, a norm or square equals the other terms, so those alone set the scale.
     """
-    x.value = np.ones(x.shape)
+    # Beside a constant, the weights count as summing to one; without one, as being one each.
+    has_constant = _terms(constraint, lambda e: None).any()
+    x.value = np.full(x.shape, 1 / x.size if has_constant else 1.0)
     others = _terms(constraint, lambda e: e.value if e is x else None)
     return _positive(np.where(others > 0, others, _terms(constraint, lambda e: e.value)))
 

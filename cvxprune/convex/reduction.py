@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack, qr, solve_triangular
 
 from cvxprune.convex import formulations
 from cvxprune.convex.conic import Solver
@@ -15,7 +15,6 @@ from cvxprune.convex.units import Units
 from cvxprune.losses import Array
 
 _RIDGE = 1e-12  # about the start, on a unit diagonal: it outweighs a Gram matrix's rounding
-_DEPENDENT = 1e-9  # a smaller pivot gives a row of R on which HiGHS fails
 _RULED_OUT = 1e4  # a weight whose penalty is this many times its gradient stays zero at any more
 
 
@@ -48,23 +47,23 @@ class ReducedProblem:
         return ReducedProblem(*parts, self.regulariser, self.units)
 
     def solve(self, solver: Solver) -> Array:
-        """Return the solver's answer, which leaves nearly dependent columns to the polish."""
-        problem, x = self._formulate(_DEPENDENT)
+        """Return the solver's answer."""
+        problem, x = self._formulate()
         solver.run_scaled(problem, x)
         return np.maximum(np.asarray(x.value), 0) * self.units.weights[self.columns]
 
     def solve_checked(self, solver: Solver) -> tuple[Array, bool]:
         """Return the solver's answer, and whether it is feasible."""
-        problem, x = self._formulate(0.0)
+        problem, x = self._formulate()
         feasible = solver.run_checked(problem, x)
         return np.asarray(x.value) * self.units.weights[self.columns], feasible
 
-    def _formulate(self, cutoff: float) -> tuple[cp.Problem, cp.Variable]:
+    def _formulate(self) -> tuple[cp.Problem, cp.Variable]:
         regulariser, unit = self.regulariser, self.units.weights[self.columns]
         gradient = self.gradient * unit / self.units.objective
         half = self.hessian * np.outer(unit, unit / self.units.objective / 2)
-        R, z = _square_root(half, gradient / 2, cutoff)
-        rows = R, R @ (self.start / unit) - z, np.ones(len(R))
+        R, z = _as_rows(half, gradient / 2, self.start / unit)
+        rows = R, z, np.ones(len(R))
         x, cost = cp.Variable(len(unit)), regulariser.cost[self.columns] * unit
         if regulariser.budget is not None:
             problem = formulations.constrained_mse(*rows, x, regulariser.budget, cost)
@@ -77,12 +76,15 @@ class ReducedProblem:
         return formulations.subject_to(problem, further), x
 
 
-def _square_root(matrix: Array, vector: Array, cutoff: float) -> tuple[Array, Array]:
-    """Return R and z with ``R.T @ R == matrix`` and ``R.T @ z == vector``, by pivoted Cholesky."""
-    norms = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
-    unit_diagonal = matrix / norms / norms[:, None]
+def _as_rows(gram: Array, gradient: Array, start: Array) -> tuple[Array, Array]:
+    """Return R and z with ``R.T @ R == gram`` and ``R.T @ (R @ start - z) == gradient``."""
+    norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+    unit_diagonal = gram / norms / norms[:, None]
     np.fill_diagonal(unit_diagonal, 1 + _RIDGE)
-    factor, order, rank, _ = lapack.dpstrf(unit_diagonal, tol=cutoff)
-    factor, order = np.triu(factor[:rank]), order - 1
-    z = solve_triangular(factor[:, :rank], (vector / norms)[order[:rank]], trans="T")
-    return factor[:, np.argsort(order)] * norms, z
+    factor, order, rank, _ = lapack.dpstrf(unit_diagonal)
+    order = order - 1
+    R = np.triu(factor[:rank]) * norms[order]
+    z = R @ start[order] - solve_triangular(R[:, :rank], gradient[order[:rank]], trans="T")
+    # A rotation gathers z into its first entry, because HiGHS takes entries below 1e-4 for zero.
+    (rotated,) = qr(np.column_stack([z, R]), mode="r", check_finite=False)
+    return rotated[:, 1 + np.argsort(order)], rotated[:, 0]

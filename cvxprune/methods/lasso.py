@@ -26,7 +26,7 @@ class Lasso(Method):
     loss : str or Loss, optional
         By default the model's own. A classifier also takes "squared", "logistic" and
         "exponential"; the fit is converted to the scale that the model reads. A regressor without
-        a link also takes "absolute", "huber" and "quantile", which are much slower.
+        a link also takes "absolute", "huber" and "quantile"; the first and last are slow.
     penalty, budget : float, optional
         λ or c, on the scale of the loss. Either makes that one solution the only candidate.
     refit : bool

@@ -10,6 +10,8 @@ import cloudpickle
 import cvxpy as cp
 from joblib.externals.loky import ProcessPoolExecutor
 
+from cvxprune.convex.errors import SolveError
+from cvxprune.convex.problems import Problem
 from cvxprune.convex.solution import RawSolution
 
 
@@ -46,8 +48,8 @@ class Child:
 
 def _warm_up(solver: str) -> None:
     """Keep what a solver loads on first use out of its time."""
-    with suppress(cp.SolverError):
-        cp.Problem(cp.Minimize(cp.sum_squares(cp.Variable(2, nonneg=True) - 1))).solve(solver)
+    with suppress(SolveError):
+        Problem([[1.0]], [1.0]).solve_raw(penalty=0.1, solver=solver)
 
 
 def _solve(pickled: bytes, arguments: dict[str, Any]) -> tuple[RawSolution, float, float]:

@@ -195,6 +195,17 @@ def test_of_identical_learners_every_solver_keeps_the_first(solver, loss):
     np.testing.assert_array_equal(found.support, expected.support)
 
 
+@pytest.mark.parametrize("solver", ["HIGHS", "OSQP", "SCS"])
+def test_named_solvers_take_learners_that_nearly_agree(solver):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=500)
+    H = y[:, None] + 0.3 * rng.normal(size=(500, 1)) + 0.1 * rng.normal(size=(500, 120))
+    problem = PenalizedMSE(H, y)
+    raw = problem.solve_raw(penalty=1e-3, solver=solver)
+    best = problem.solve(penalty=1e-3, solver="ACTIVE_SET").objective
+    assert problem.assess(raw.weights, penalty=1e-3).objective == pytest.approx(best, abs=1e-5)
+
+
 def test_a_working_set_too_large_for_clarabel_is_left_to_the_polish():
     H, y = correlated(300, 200)
     found = PenalizedMSE(H, y, memory_limit=2 * 10**6).solve(penalty=0.01)
