@@ -1,6 +1,6 @@
 """Make a trained tree ensemble many times smaller by convex optimisation."""
 
-from cvxprune import methods, plots
+from cvxprune import guards, methods, plots
 from cvxprune.convex import InfeasibleError, NotAttainedError, SolveError, TooLargeError
 from cvxprune.convex.problems import ConstrainedExponential, ConstrainedMSE, PenalizedMSE, Problem
 from cvxprune.convex.solution import Solution
@@ -35,6 +35,7 @@ __all__ = [
     "adapt",
     "compare_methods",
     "compare_solvers",
+    "guards",
     "kappa_error_hull",
     "maximize_significance",
     "methods",

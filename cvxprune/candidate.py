@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from cvxprune.data.rows import Rows
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array, Tree
-from cvxprune_adapters.writable import prepare
+
+Unit = Literal["trees", "leaves"]
 
 
 @dataclass(eq=False)
@@ -70,19 +71,21 @@ class Candidate:
         """The trees and leaves of the exported model."""
         return self.ensemble.size(self.trees, self.offsets)
 
+    def count(self, unit: Unit) -> int:
+        """Return one of the two numbers of `size`."""
+        return self.size[unit == "leaves"]
+
+    @cached_property
+    def depth(self) -> int:
+        """The most splits on any path."""
+        return max((tree.depth for tree in self.trees), default=0)
+
     def score(self, rows: Rows) -> Array:
         """Return the (n_rows, n_outputs) raw score, margin included."""
-        originals = self.ensemble.trees
         score = rows.margin + self.offsets
-        sources = [tree.source for tree in self.trees]
-        pairs = zip(sources, self.trees, strict=True)
-        if all(t is not None and tree is originals[t] for t, tree in pairs):
-            for start in range(0, len(sources), 64):  # never all of H at once
-                part = slice(start, start + 64)
-                score += rows.matrix(np.array(sources[part])) @ self.weights[part]
-            return score
-        model = self.ensemble.adapter.write(*prepare(self.ensemble, *self.parts))
-        return rows.margin + self.ensemble.adapter.score(model, rows.encoded)
+        for tree, weight in zip(self.trees, self.weights, strict=True):
+            score[:, tree.outputs] += weight * rows.output(tree)
+        return score
 
     def export(self) -> Any:
         """Return the native model, checked against these trees."""

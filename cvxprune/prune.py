@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from numbers import Integral, Real
+from collections.abc import Iterable
+from math import inf
+from numbers import Integral
 from typing import Any
 
-import numpy as np
-from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state, check_scalar
 
+from cvxprune.budget import Budget
 from cvxprune.convex.conic import Solver
-from cvxprune.data.rows import encode_blocks
+from cvxprune.data.dataset import Dataset
 from cvxprune.data.scoring import Scoring
 from cvxprune.ensemble import Ensemble, adapt
+from cvxprune.guards.guard import Guard, check_limit
+from cvxprune.guards.metric import Metric
 from cvxprune.methods import Method, NotApplicableError, get_method
 from cvxprune.result import Result
-from cvxprune.selection.search import Search
-
-DEFAULT_TOLERANCE = 0.01
+from cvxprune.selection.choice import select
+from cvxprune.selection.plan import DEFAULT_TOLERANCE, Plan
 
 
 def prune(
@@ -31,9 +34,13 @@ def prune(
     max_leaves: int | None = None,
     tolerance: float | None = None,
     metric: Any = None,
+    guards: Iterable[Guard] = (),
+    cv: Any = "auto",
+    groups: Any = None,
     method: str | Method = "auto",
     solver: str = "auto",
     base_margin: Any = None,
+    n_jobs: int | None = None,
     random_state: Any = 0,
     progress: bool | None = None,
 ) -> Result:
@@ -47,30 +54,41 @@ def prune(
     model : object
         A fitted ensemble, which is not changed.
     X : array-like, data frame, sparse matrix or Dask collection
-        Rows as the model's own ``predict`` takes them; its training rows will do.
+        Rows as the model's own ``predict`` takes them; best of all, its training rows.
     y : array-like, optional
         Their labels. Without them, the result is fitted to the model's outputs alone.
     sample_weight : array-like, optional
         Non-negative row weights.
     validation : tuple, optional
-        ``(X, y)``, ``(X, y, sample_weight)`` or ``(X, y, sample_weight, base_margin)``: rows that
-        the model was not trained on. They often prove a much smaller model good enough.
+        ``(X, y)``, optionally followed by their ``sample_weight``, ``base_margin`` and ``groups``:
+        rows that the model was not trained on. They join the evidence, and give the reported loss.
     max_trees, max_leaves : int, optional
         Limits on the exported model, padding included.
     tolerance : float, optional
         The relative rise allowed in the loss on new data: log loss for boosted classifiers, Brier
         score for averaged ones, error rate for AdaBoost, else the model's own objective.
-        It is 0.01 if no size is given.
+        It is 0.01 if no size is given. It must also hold once both models are recalibrated, and a
+        classifier's AUC may fall by half of it, a rare class's average precision by five times it.
     metric : str or callable, optional
         A scikit-learn scorer to judge by instead, which may fall by ``tolerance * abs(score)``.
         A function ``(estimator, X, y)`` may call the estimator on that X alone.
+    guards : iterable of Guard
+        Further things that must hold, from `cvxprune.guards`.
+    cv : "auto", None, int or splitter
+        The folds in which the model is trained again by its own recipe, so that rows of X can
+        judge small models. "auto" takes up to five, unless that would take long. None trains
+        nothing.
+    groups : array-like, optional
+        A label for each row. Rows with the same one are held out together, and count as one unit.
     method : str or Method
         "auto", "splits", "forward", "lasso", "truncate", a heuristic's name, or an object from
         `cvxprune.methods`.
     solver : str
-        The cvxpy solver for the trees' weights.
+        The cvxpy solver for the trees' weights, where they are solved for. The result is the same.
     base_margin : array-like, optional
         The per-row margins (``init_score``, ``baseline``) that the model is used with.
+    n_jobs : int, optional
+        The threads that work on the folds; by default, one for each core. The result is the same.
     random_state : int, RandomState or None
     progress : bool, optional
         By default, long work shows a progress bar on terminals and in notebooks.
@@ -79,57 +97,107 @@ def prune(
     -------
     Result
     """
+    dataset, held_out = Dataset.of(X, y, sample_weight, base_margin, groups), None
+    if validation is not None:
+        held_out = _read_validation(validation, base_margin)
+    plan = make_plan(
+        model,
+        labelled=y is not None or validation is not None,
+        max_trees=max_trees,
+        max_leaves=max_leaves,
+        tolerance=tolerance,
+        metric=metric,
+        guards=guards,
+        cv=cv,
+        method=method,
+        solver=solver,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        progress=progress,
+    )
+    return Result(select(plan, dataset, held_out), plan.method.shows_curve)
+
+
+def make_plan(
+    model: Any,
+    *,
+    labelled: bool,
+    max_trees: int | None,
+    max_leaves: int | None,
+    tolerance: float | None,
+    metric: Any,
+    guards: Iterable[Guard],
+    cv: Any,
+    method: str | Method,
+    solver: str,
+    n_jobs: int | None,
+    random_state: Any,
+    progress: bool | None = None,
+) -> Plan:
+    """Check the settings of `prune`, and fill in the default tolerance."""
     method = get_method(method)
-    for name, limit in (("max_trees", max_trees), ("max_leaves", max_leaves)):
-        if limit is not None:
-            check_scalar(limit, name, Integral, min_val=1)
-    if tolerance is not None:
-        if not np.isfinite(check_scalar(tolerance, "tolerance", Real, min_val=0)):
-            raise ValueError(f"tolerance must be finite, not {tolerance}.")
-    elif max_trees is None and max_leaves is None and not method.sets_size:
-        tolerance = DEFAULT_TOLERANCE
+    limits = {"trees": max_trees, "leaves": max_leaves}
+    budget = Budget(
+        **{
+            name: inf if most is None else check_scalar(most, f"max_{name}", Integral, min_val=1)
+            for name, most in limits.items()
+        }
+    )
+    guards = (guards,) if isinstance(guards, Guard) else tuple(guards)
+    if not all(isinstance(guard, Guard) for guard in guards):
+        raise TypeError(f"guards must come from cvxprune.guards, not be {guards!r}.")
+    if not (cv is None or cv == "auto"):
+        splitter = check_cv(cv)
+        cv = cv if isinstance(cv, Integral) else splitter
+    if n_jobs is not None and not check_scalar(n_jobs, "n_jobs", Integral):
+        raise ValueError("n_jobs must not be 0.")
     if solver != "auto":
         Solver.named(solver)
-    if validation is not None:
-        if not isinstance(validation, tuple | list) or not 2 <= len(validation) <= 4:
-            raise ValueError(
-                "validation must be (X, y) or (X, y, sample_weight), with any base_margin fourth."
-            )
-        if validation[1] is None:
-            raise ValueError("validation needs labels; unlabelled rows belong in X.")
-        if (base_margin is None) != (len(validation) < 4 or validation[3] is None):
-            raise ValueError(
-                "Give base margins for both X and validation, which is then "
-                "(X, y, sample_weight, base_margin), or for neither."
-            )
+    seed = int(check_random_state(random_state).randint(2**31 - 1))
 
     ensemble = adapt(model)
-    _check_room(ensemble, max_trees, max_leaves)
-    if metric is not None:
-        if not (isinstance(metric, str) or callable(metric)):
-            raise TypeError(f"metric must be one scorer or its name, not {metric!r}.")
-        check_scoring(scoring=metric)
-        if not Scoring(ensemble).reads_labels or (y is None and validation is None):
-            raise ValueError("A metric needs labels, and a model whose objective is a known one.")
-    seed = int(check_random_state(random_state).randint(2**31 - 1))
-    rows = encode_blocks(ensemble, X, y, sample_weight, base_margin)
-    held_out = None if validation is None else encode_blocks(ensemble, *validation)
-    search = Search(
-        ensemble, method, max_trees, max_leaves, tolerance, metric, solver, seed, progress
+    _check_room(ensemble, budget)
+    labelled = labelled and Scoring(ensemble).reads_labels
+    measures = [*guards, *([] if metric is None else [Metric(metric)])]
+    if not labelled and any(guard.needs_labels for guard in measures):
+        raise ValueError(
+            "A metric, or a guard on the loss, needs labels and a model whose objective is known."
+        )
+    if tolerance is not None:
+        check_limit(tolerance, "tolerance")
+    elif not (budget.limits_size or method.sets_size) and (labelled or not guards):
+        tolerance = DEFAULT_TOLERANCE
+    return Plan(
+        ensemble, method, budget, tolerance, metric, guards, cv, solver, seed, n_jobs, progress
     )
-    return Result(ensemble, search.run(rows, held_out), metric)
 
 
-def _check_room(ensemble: Ensemble, max_trees: int | None, max_leaves: int | None) -> None:
+def _read_validation(validation: Any, base_margin: Any) -> Dataset:
+    if not isinstance(validation, tuple | list) or not 2 <= len(validation) <= 5:
+        raise ValueError(
+            "validation must be (X, y), then any of their sample_weight, base_margin and groups."
+        )
+    held_out = Dataset.of(*validation)
+    if held_out.y is None:
+        raise ValueError("validation needs labels; unlabelled rows belong in X.")
+    if (base_margin is None) != (held_out.base_margin is None):
+        raise ValueError(
+            "Give base margins for both X and validation, which is then "
+            "(X, y, sample_weight, base_margin), or for neither."
+        )
+    return held_out
+
+
+def _check_room(ensemble: Ensemble, budget: Budget) -> None:
     """Refuse limits that the model's format rules out."""
     name, fewest = type(ensemble.adapter.model).__name__, ensemble.size([])[0]
-    if min(max_trees or fewest, max_leaves or fewest) < fewest:
+    if min(budget.trees, budget.leaves) < fewest:
         raise NotApplicableError(
             f"{name} needs a tree for each of its {fewest} outputs, "
             f"so max_trees and max_leaves must be at least {fewest}."
         )
     smallest = min(tree.n_leaves for tree in ensemble.trees) + fewest - 1
-    if not ensemble.contract.free_splits and (max_leaves or smallest) < smallest:
+    if not ensemble.contract.free_splits and budget.leaves < smallest:
         raise NotApplicableError(
             f"The trees of this {name} can only be kept whole, "
             f"so max_leaves must be at least {smallest}."

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from functools import cached_property
 from html import escape
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 import pandas as pd
 
-from cvxprune.candidate import Candidate
-from cvxprune.data.scoring import Scoring
 from cvxprune.plots.frontier import plot_frontier
-from cvxprune.selection.search import Outcome
-from cvxprune_adapters.ensemble import Ensemble
+from cvxprune.selection.frontier import Frontier
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,12 +26,17 @@ class Result:
         Of the original's class; it loads and predicts without cvxprune.
     n_trees, n_leaves : int
     loss, original_loss : float
-        Under `loss_name`. A metric's score is negated, so less is always better.
+        Under `loss_name`. A metric's score is negated, so less is always better. Without labels
+        they are distances from the original.
     loss_name : str
     measured_on : str
         The rows behind the losses.
     estimated : bool
         Whether the losses are estimates, for want of validation rows.
+    evidence : str
+        What the choice of size rests on, and why the model was not regrown, if it was not.
+    limited_by : str or None
+        The guard that the next smaller size fails, unless that is just the tolerance on the loss.
     method : str
         What made the model; "original" if nothing smaller qualified.
     frontier : pandas.DataFrame
@@ -45,23 +48,22 @@ class Result:
         It is empty for "truncate", whose frontier is that curve.
     """
 
-    def __init__(self, ensemble: Ensemble, outcome: Outcome, metric: Any = None) -> None:
-        self._ensemble, self._candidates = ensemble, outcome.candidates
-        self.chosen, self.original_loss = outcome.chosen, outcome.baseline
-        self.measured_on, self.estimated = outcome.measured_on, outcome.estimated
-        self.loss_name = Scoring(ensemble).name
-        if metric is not None:
-            self.loss_name = f"negated {metric if isinstance(metric, str) else 'metric'}"
+    def __init__(self, found: Frontier, whole_curve: bool = False) -> None:
+        points, chosen = found.best_of_each_size(whole_curve), found.chosen
+        self._original, self._unit = found.original.candidate, found.unit
+        self._candidates, self.chosen = [p.candidate for p in points], points.index(chosen)
+        self.loss, self.original_loss = chosen.loss, found.original.loss
+        self.loss_name, self.estimated = found.loss_name, found.estimated
+        self.measured_on, self.evidence = found.measured_on, found.evidence
+        self.limited_by = found.limited_by
         self.frontier = pd.DataFrame(
-            [(*c.size, loss, c.method) for c, loss in zip(*outcome[:2], strict=True)],
+            [(*p.candidate.size, p.loss, p.candidate.method) for p in points],
             columns=["n_trees", "n_leaves", "loss", "method"],
         )
-        self.first_trees = pd.DataFrame(outcome.first_trees, columns=self.frontier.columns[:3])
-        self._size = "n_trees" if outcome.by_trees else "n_leaves"
-        candidate = self._candidates[self.chosen]
-        self.n_trees, self.n_leaves = candidate.size
-        self.loss, self.method = outcome.losses[self.chosen], candidate.method
-        self.model = candidate.export()
+        firsts = [(*p.candidate.size, p.loss) for p in found.first_trees]
+        self.first_trees = pd.DataFrame(firsts, columns=self.frontier.columns[:3])
+        self.n_trees, self.n_leaves = chosen.candidate.size
+        self.method, self.model = chosen.candidate.method, chosen.candidate.export()
 
     def export(self, point: int) -> Any:
         """Return the native model for a row of `frontier`, without solving again."""
@@ -74,7 +76,13 @@ class Result:
         """
         name = f"{self.loss_name}, {'estimated' if self.estimated else 'on validation rows'}"
         return plot_frontier(
-            self.frontier, self.chosen, self.first_trees, self.original_loss, self._size, name, ax
+            self.frontier,
+            self.chosen,
+            self.first_trees,
+            self.original_loss,
+            f"n_{self._unit}",
+            name,
+            ax,
         )
 
     @cached_property
@@ -85,9 +93,9 @@ class Result:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Trees, leaves, bytes and loss, before and after."""
-        ensemble = self._ensemble
-        size = Candidate.reweighted(ensemble, ensemble.weights, "original").size
-        before = [*size, len(cloudpickle.dumps(ensemble.adapter.model)), self.original_loss]
+        model, trees = self._original.ensemble.adapter.model, self._original.ensemble.trees
+        size = len(trees), sum(tree.n_leaves for tree in trees)
+        before = [*size, len(cloudpickle.dumps(model)), self.original_loss]
         after = [self.n_trees, self.n_leaves, self.n_bytes, self.loss]
         index = ["trees", "leaves", "bytes", self.loss_name]
         return pd.DataFrame({"before": before, "after": after}, index=index)
@@ -103,11 +111,15 @@ class Result:
         rise = (self.loss - self.original_loss) / (abs(self.original_loss) or float("nan"))
         table["change"] = [*change, "" if pd.isna(rise) else f"{rise:+.2%}"]
         source = "is an estimate, from" if self.estimated else "was measured on"
-        return title, table, f"The loss {source} {self.measured_on}."
+        figure = "loss" if self.original_loss or "original" not in self.loss_name else "distance"
+        notes = [f"The {figure} {source} {self.measured_on}.", self.evidence]
+        if self.limited_by:
+            notes.append(f"What holds the size up is the guard on the {self.limited_by}.")
+        return title, table, " ".join(notes)
 
     def __repr__(self) -> str:
         title, table, note = self._text()
-        return f"{title}\n{table.to_string()}\n{note}"
+        return f"{title}\n{table.to_string()}\n{fill(note, 100)}"
 
     def _repr_html_(self) -> str:
         title, table, note = self._text()

@@ -1,13 +1,18 @@
-"""Small linear algebra on one thread."""
+"""How work is shared among the cores: folds side by side, small linear algebra on one."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from threading import Lock
+from typing import TypeVar
 
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
 
 _owner = Lock()  # the limit is process-wide, so only one caller at a time may set and restore it
 
@@ -28,3 +33,24 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         _owner.release()
+
+
+def _cores(n_jobs: int | None) -> int:
+    """Return the threads to use: by default as many as the environment leaves to OpenMP."""
+    if n_jobs is not None:
+        return effective_n_jobs(n_jobs)
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]  # as joblib's workers set it
+    return min(cpu_count(), int(limit)) if limit.isdigit() and int(limit) else cpu_count()
+
+
+def threads_each(n_jobs: int | None, count: int) -> int:
+    """Return the threads that each of this many jobs may use, when they run side by side."""
+    return max(_cores(n_jobs) // count, 1)
+
+
+def side_by_side(
+    jobs: Sequence[Callable[[], T]], n_jobs: int | None, shared: bool = False
+) -> list[T]:
+    """Return the results of jobs that run through joblib; `shared` ones always in threads."""
+    kind = {"require": "sharedmem"} if shared else {"prefer": "threads"}
+    return Parallel(min(_cores(n_jobs), len(jobs)), **kind)(delayed(job)() for job in jobs)

@@ -4,24 +4,11 @@ import os
 
 import pytest
 
-from cvxprune.data.synthetic import NeighbourSampler
-
 
 def pytest_configure():
     # Parallel test processes inherit this; with threads of their own they would only wait.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
-@pytest.fixture
-def few_synthetic_rows(monkeypatch):
-    """Keep tests of behaviour quick: on tiny data, most of the time goes into synthetic rows."""
-    draw = NeighbourSampler.draw
-    monkeypatch.setattr(
-        NeighbourSampler,
-        "draw",
-        lambda self, count, *rest, **options: draw(self, 500, *rest, **options),
-    )
 
 
 @pytest.fixture(scope="session")

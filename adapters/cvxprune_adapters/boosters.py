@@ -99,9 +99,18 @@ def as_array(X: Any, dtype: Any = None) -> Any:
     return np.asarray(X, dtype=dtype)
 
 
-def as_table(X: Any) -> Any:
-    """Return rows in a container that each of the libraries trains on."""
+def as_table(X: Any, recode: Callable[[int, pd.Index], Array] | None = None) -> Any:
+    """Return rows in a container that each of the libraries trains on.
+
+    With `recode`, as for `frame_numbers`, categories are put in the order of their codes.
+    """
     if (frame := as_frame(X)) is not None:
+        frame = frame.copy(deep=False)
+        for position, (_, column) in enumerate(frame.items()):
+            if recode and isinstance(column.dtype, pd.CategoricalDtype):
+                labels = column.cat.categories
+                order = np.argsort(recode(position, labels), kind="stable")
+                frame.isetitem(position, column.cat.reorder_categories(labels[order]))
         return frame
     if sparse.issparse(X):
         return sparse.csr_matrix(X)

@@ -91,7 +91,7 @@ def distilled(contest, name, seed):
     (X, y), validation, test = parts(name, seed)
     model = original(CONTESTS[contest].family, name, seed)
     mixer = NeighbourSampler(Rows.read(cvxprune.adapt(model), X), np.random.default_rng(seed))
-    synthetic = mixer.draw(min(3 * len(X), 40_000 - len(X)))[0].encoded.astype(X.dtype)
+    synthetic = mixer.draw(min(3 * len(X), 40_000 - len(X))).encoded.astype(X.dtype)
     target = np.append((y + predict(model, X)) / 2, predict(model, synthetic))
     soft = {"objective": "cross_entropy" if name in BINARY else "regression"}
     sizes = CONTESTS[contest].retrained_sizes[:-1]

@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 T = TypeVar("T")
@@ -56,6 +57,11 @@ class Blocks(Generic[T]):
     def n_rows(self) -> int:
         """The number of rows that were cut."""
         return sum(self._lengths)
+
+    @property
+    def remote(self) -> bool:
+        """Whether the blocks are Dask's."""
+        return isinstance(self, _DaskBlocks)
 
     def map(self, function: Callable[[T], U]) -> Blocks[U]:
         """Return the blocks ``function(block)``, which every pass computes anew."""
@@ -204,7 +210,13 @@ def _take_all(index: slice, block: Sequence[Any]) -> tuple[Any, ...]:
 
 def _join(*blocks: tuple[Any, ...]) -> tuple[Any, ...]:
     columns = zip(*blocks, strict=True)
-    return tuple(None if pieces[0] is None else np.concatenate(pieces) for pieces in columns)
+    return tuple(None if pieces[0] is None else _concatenate(pieces) for pieces in columns)
+
+
+def _concatenate(pieces: Sequence[Any]) -> Any:
+    if sparse.issparse(pieces[0]):
+        return sparse.vstack(pieces, format="csr")
+    return pd.concat(pieces) if hasattr(pieces[0], "iloc") else np.concatenate(pieces)
 
 
 def _pack(*arrays: Any) -> tuple[Any, ...]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,10 +12,11 @@ import numpy as np
 from sklearn.utils import check_array
 
 from cvxprune.data.blocks import Blocks
+from cvxprune.data.dataset import Dataset
 from cvxprune.data.scoring import Scoring
 from cvxprune.data.weights import check_weights
 from cvxprune_adapters.ensemble import Ensemble
-from cvxprune_adapters.tree import Array
+from cvxprune_adapters.tree import Array, Tree
 
 Encoded = tuple[Array, Array | None, Array, Array]  # the arrays of `Rows`
 
@@ -32,6 +34,8 @@ class Rows:
     weight : ndarray of shape (n_rows,)
     margin : ndarray of shape (n_rows, n_outputs)
         What the base margin adds to any model's score; zero without one.
+    position : ndarray of shape (n_rows,)
+        Where each row, or the one that it was made from, stands in the user's data.
     """
 
     ensemble: Ensemble
@@ -39,6 +43,11 @@ class Rows:
     labels: Array | None
     weight: Array
     margin: Array
+    position: Array = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
+
+    def __post_init__(self) -> None:
+        if not len(self.position):
+            self.position = np.arange(len(self.encoded))
 
     @classmethod
     def read(
@@ -64,11 +73,16 @@ class Rows:
     def take(self, which: Array) -> Rows:
         """Return some of the rows."""
         labels = None if self.labels is None else self.labels[which]
-        rows = Rows(
-            self.ensemble, self.encoded[which], labels, self.weight[which], self.margin[which]
-        )
+        weight, margin, position = self.weight[which], self.margin[which], self.position[which]
+        rows = Rows(self.ensemble, self.encoded[which], labels, weight, margin, position)
         for known in vars(self).keys() & {"routes", "original"}:
             setattr(rows, known, getattr(self, known)[which])
+        return rows
+
+    def but(self, **changes: Any) -> Rows:
+        """Return the same rows with other labels or weights, and all that is known of them."""
+        rows = copy(self)
+        vars(rows).update(changes)
         return rows
 
     def weighted(self) -> Rows:
@@ -90,10 +104,17 @@ class Rows:
         adapter = self.ensemble.adapter
         return self.margin + adapter.score(adapter.model, self.encoded)
 
-    def output(self, learner: int, rows: Array) -> Array:
-        """Return one learner's (len(rows), width) outputs."""
-        found = self.routes[:, learner].take(rows, axis=0)
-        return found if found.ndim == 2 else self.ensemble.trees[learner].values.take(found, axis=0)
+    def leaves(self, tree: Tree) -> Array:
+        """Return each row's leaf in a tree; or its outputs, for a learner that is no tree."""
+        walk = self.ensemble.contract.free_splits and "routes" not in vars(self)
+        if walk or tree.source is None or tree.left is not self.ensemble.trees[tree.source].left:
+            return tree.apply(self.encoded)
+        return self.routes[:, tree.source]
+
+    def output(self, tree: Tree) -> Array:
+        """Return a learner's (n_rows, width) outputs."""
+        found = self.leaves(tree)
+        return found if found.ndim == 2 else tree.values.take(found, axis=0)
 
     def matrix(self, learners: Array | None = None) -> Array:
         """Return the (n_rows, n_outputs, n_learners) outputs of all or some of the learners."""
@@ -104,16 +125,11 @@ def encode_blocks(
     ensemble: Ensemble, X: Any, y: Any = None, weight: Any = None, margin: Any = None
 ) -> Blocks[Encoded]:
     """Return the user's rows as blocks that are checked and encoded when they are used."""
-    for name, given in [("X", X), ("y", y), ("sample_weight", weight), ("base_margin", margin)]:
-        sized = hasattr(given, "__len__") and type(given) not in (str, dict, set)
-        if (not sized or getattr(given, "ndim", 1) == 0) and (given is not None or name == "X"):
-            raise TypeError(
-                f"{name} must be an array, data frame or list with an entry for each row, "
-                f"not {type(given).__name__}."
-            )
     if margin is not None and not ensemble.contract.intercept:
         raise ValueError(f"{type(ensemble.adapter.model).__name__} takes no base_margin.")
-    return Blocks.cut(X, y, weight, margin, rows=16_384).map(partial(_encode, ensemble))
+    return Blocks.cut(*Dataset.of(X, y, weight, margin)[:4], rows=16_384).map(
+        partial(_encode, ensemble)
+    )
 
 
 def as_rows(ensemble: Ensemble) -> Callable[[Encoded], Rows]:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d
 
 from cvxprune.data.blocks import Blocks
-from cvxprune.data.rows import Encoded
+from cvxprune.data.dataset import Dataset
+from cvxprune.data.rows import Encoded, Rows, encode_blocks
 from cvxprune.data.scoring import each_class
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
@@ -16,11 +21,50 @@ SAMPLE_ROWS = 100_000
 _CELLS = 2**25  # wide rows are sampled in smaller numbers
 
 
-def sample(blocks: Blocks[Encoded], ensemble: Ensemble, seed: int) -> Blocks[Encoded]:
+class Sample(NamedTuple):
+    """Encoded rows of positive weight, with the user's own rows that their positions point into.
+
+    `complete` says that `dataset` is all that the user gave, and `thinned` that `rows` is not.
+    Groups are numbered from zero.
+    """
+
+    rows: Rows
+    dataset: Dataset
+    complete: bool
+    thinned: bool
+
+
+def gather(dataset: Dataset, ensemble: Ensemble, seed: int) -> Blocks[Sample]:
+    """Check every row, and return one block with a sample of them: on a worker, if they are."""
+    given = Blocks.cut(*dataset, rows=16_384)
+    drawn = sample(encode_blocks(ensemble, *dataset[:4]), ensemble, seed)
+    kept: Blocks[Any] = Blocks([dataset], [0])
+    if remote := given.remote:
+        kept = given.join(partial(_take, *drawn.collect(itemgetter(-1))))
+    return drawn.pair(kept).map(partial(_assemble, ensemble, given.n_rows, remote))
+
+
+def _take(positions: Array, start: int, block: tuple[Any, ...]) -> tuple[Any, ...]:
+    dataset = Dataset(*block)
+    first, last = positions.searchsorted([start, start + dataset.n_rows])
+    return tuple(dataset.take(positions[first:last] - start))
+
+
+def _assemble(ensemble: Ensemble, n_rows: int, taken: bool, pair: tuple[Any, Any]) -> Sample:
+    rows, dataset = Rows(ensemble, *pair[0][: 4 if taken else 5]), Dataset(*pair[1])
+    if dataset.groups is not None:
+        codes = pd.factorize(column_or_1d(np.asarray(dataset.groups, dtype=object)))[0]
+        if (codes < 0).any():
+            raise ValueError("groups contains NaN or missing values.")
+        dataset = dataset._replace(groups=codes)
+    return Sample(rows.weighted(), dataset, dataset.n_rows == n_rows, len(rows) < n_rows)
+
+
+def sample(blocks: Blocks[Encoded], ensemble: Ensemble, seed: int) -> Blocks[tuple[Any, ...]]:
     """Return one block of about `SAMPLE_ROWS` rows at most, the same however the rows are cut.
 
     A row's chance grows with the square root of its share of its class's weight, and its new
-    weight makes up for that.
+    weight makes up for that. The block ends in the rows' positions.
     """
     most = min(max(_CELLS // (ensemble.n_features or 1), 5000), SAMPLE_ROWS)
     classifies, rates = ensemble.classes is not None, None
@@ -41,13 +85,15 @@ def _totals(classifies: bool, block: Encoded) -> tuple[int, Array, Array]:
     return int(np.count_nonzero(weight)), weight @ member, np.sqrt(weight) @ member
 
 
-def _draw(classifies: bool, rates: Array | None, seed: int, start: int, block: Encoded) -> Encoded:
+def _draw(
+    classifies: bool, rates: Array | None, seed: int, start: int, block: Encoded
+) -> tuple[Any, ...]:
     if rates is None:
-        return block
+        return *block, start + np.arange(len(block[0]))
     encoded, labels, weight, margin = block
     # Rounded, so that the order in which the sums were added cannot show.
     chance = np.minimum(np.sqrt(weight) * (_classes(classifies, block) @ rates), 1).astype("f4")
     luck = np.random.Generator(np.random.PCG64(seed).advance(start)).random(len(weight))
     kept = np.flatnonzero(luck < chance)
     labels = None if labels is None else labels[kept]
-    return encoded[kept], labels, weight[kept] / chance[kept], margin[kept]
+    return encoded[kept], labels, weight[kept] / chance[kept], margin[kept], start + kept

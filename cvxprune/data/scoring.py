@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 from sklearn.utils import check_array
 
 from cvxprune.losses import get_loss
@@ -21,7 +22,7 @@ _LOSS_NAMES = {
     "absolute": "absolute error",
     "huber": "Huber loss",
     "quantile": "pinball loss",
-    "unknown": "squared distance from the original",
+    "unknown": "squared distance",
 }
 
 
@@ -44,6 +45,10 @@ class Scoring:
         Whether labels have a known meaning for this model.
     fits_labels : bool
         Whether `fit` may be aimed at labels without changing what the model predicts.
+    own_losses : list of Loss
+        The loss that each of `outputs` was trained on.
+    outputs : list of slice
+        The columns of the score that each predicted quantity has: all of them, for a class.
     """
 
     def __init__(self, ensemble: Ensemble) -> None:
@@ -61,6 +66,16 @@ class Scoring:
         self.fit = self.own if self.own.smooth else get_loss("squared")
         self.reads_labels = objective.name != "unknown"
         self.fits_labels = self.reads_labels and self.own.smooth
+        self.outputs = [slice(k, k + 1) for k in range(self.n_outputs)]
+        if self.classes is not None:
+            self.outputs = [slice(self.n_outputs)]
+        self.own_losses = [self.own] * len(self.outputs)
+        if isinstance(objective.parameter, tuple):
+            self.own_losses = [get_loss(own, level) for level in objective.parameter]
+        if self.own.name == "logistic" and len(self.outputs) < self.n_outputs:
+            self.name = "one-against-all log loss"
+        if self.root_target:
+            self.name += " of the signed root"
 
     def code(self, y: Any) -> Array:
         """Return the user's labels as targets: real values, or each class's probability."""
@@ -68,6 +83,8 @@ class Scoring:
             return np.eye(len(self.classes))[self.class_index(y)][:, -self.n_outputs :]
         target = check_array(y, ensure_2d=False, dtype=float, input_name="y", ensure_min_samples=0)
         target = target[:, None] if target.ndim == 1 else target
+        if target.shape[1] == 1 and self.own.name == "quantile":  # one label, several levels
+            target = target.repeat(self.n_outputs, axis=1)
         if target.shape[1] != self.n_outputs:
             raise ValueError(f"y has {target.shape[1]} columns; the model has {self.n_outputs}.")
         self.own.check(target)
@@ -106,6 +123,39 @@ class Scoring:
     def soft(self, score: Array) -> Array:
         """Return the target for which this score is the best prediction."""
         return self.fit.mean(self.scale * score)
+
+    def link(self, target: Array) -> Array:
+        """Return the score that predicts a regressor's target: the inverse of `soft`."""
+        if self.fit.name == "logistic":
+            return logit(target.clip(1e-12, 1 - 1e-12)) / self.scale
+        return (target if self.fit.name == "squared" else np.log(target.clip(1e-100))) / self.scale
+
+    def predict(self, score: Array) -> Array:
+        """Return what the native model predicts: each class's probability, or each output."""
+        if self.classes is None:
+            return self.decode(self.soft(score)).reshape(len(score), -1)
+        if self.votes:
+            score = score / max(self.n_outputs - 1, 1)
+        probability = each_class(self.soft(score)).clip(0, 1)
+        return probability / probability.sum(axis=1, keepdims=True).clip(1e-300)
+
+    def losses(self, target: Array, score: Array) -> Array:
+        """Return each row's loss in each of `outputs`; their mean is scikit-learn's figure."""
+        if self.votes:
+            return self.loss(target, score)[:, None]
+        factor = 2 if "deviance" in self.name else 1
+        each = zip(self.own_losses, self.outputs, strict=True)
+        found = [loss.value(target[:, k], self.scale * score[:, k]) for loss, k in each]
+        return factor * np.transpose(found)
+
+    def distance(self, original: Array, score: Array) -> Array:
+        """Return each row's rise in `fit` in each of `outputs`, were the original exactly right."""
+        target, factor = self.soft(original), 2 if "deviance" in self.name else 1
+        after, before = (
+            [self.fit.value(target[:, k], self.scale * s[:, k]) for k in self.outputs]
+            for s in (score, original)
+        )
+        return factor * np.subtract(after, before).T
 
     def loss(self, target: Array, score: Array) -> Array:
         """Return each row's loss."""

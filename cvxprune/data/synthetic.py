@@ -9,14 +9,14 @@ from cvxprune.data.rows import Rows
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
 
-_NEIGHBOURS = 20
+_NEIGHBOURS = 40
 _GROUP = 256  # neighbours are sought among at most this many rows, so the time is linear
 _DIMENSIONS = 32
 _CELLS = 2**24  # wide rows are drawn in smaller numbers
 
 
 class NeighbourSampler:
-    """Makes rows whose every cell comes from a real row or from one of its neighbours.
+    """Makes rows whose every cell comes from a real row or from one of its neighbours (MUNGE).
 
     Each cell is a value that its column really has, so NaN and categories need no special care.
     """
@@ -25,8 +25,8 @@ class NeighbourSampler:
         self.rows, self.rng = rows, rng
         self.neighbours = _neighbours(_coordinates(rows), rng)
 
-    def draw(self, count: int, interest: Array | float = 1.0) -> tuple[Rows, Array]:
-        """Return new rows of the same total weight as the real ones, and the row behind each.
+    def draw(self, count: int, interest: Array | float = 1.0) -> Rows:
+        """Return new rows of the same total weight as the real ones.
 
         Heavy and interesting rows are drawn more often, and the weights make up for it.
         """
@@ -42,7 +42,8 @@ class NeighbourSampler:
         donors = np.where(swapped, self.neighbours[anchors[:, None], picks], anchors[:, None])
         encoded = np.take_along_axis(rows.encoded, donors, axis=0)
         weight = rows.weight[anchors] / chance[anchors] / count
-        return Rows(rows.ensemble, encoded, None, weight, rows.margin[anchors]), anchors
+        margin, position = rows.margin[anchors], rows.position[anchors]
+        return Rows(rows.ensemble, encoded, None, weight, margin, position)
 
 
 def _importance(ensemble: Ensemble, n_columns: int) -> Array:
@@ -66,7 +67,7 @@ def _coordinates(rows: Rows) -> Array:
 
 
 def _neighbours(points: Array, rng: np.random.Generator) -> Array:
-    """Return near neighbours, nearest first: halve along the widest direction, then compare."""
+    """Return near neighbours: halve along the widest direction, then compare."""
     count = max(min(_NEIGHBOURS, len(points) // 4), 1)
     found = np.zeros((len(points), count), dtype=np.int32)
     groups = [np.arange(len(points))]
@@ -82,5 +83,5 @@ def _neighbours(points: Array, rng: np.random.Generator) -> Array:
             length = np.square(centred).sum(axis=1)
             distance = length + length[:, None] - 2 * centred @ centred.T
             distance[distance <= 1e-5 * length] = 1e9  # neither the row itself nor its copies
-            found[group] = group[np.argsort(distance, axis=1)[:, :count]]
+            found[group] = group[np.argpartition(distance, count - 1, axis=1)[:, :count]]
     return found

@@ -1,17 +1,16 @@
-"""The machinery behind the refitting methods.
+"""Distil an ensemble into a smaller one: rows and a budget in, candidates out.
 
-=========== ===================================================================
-lesson      real and synthetic rows, their targets, and the choice of settings
-elimination the step that forward and backward selection share
-selection   forward selection of whole trees
-weights     the refit of their weights
-leaves      the refit of all leaf values, and the collapse of weak subtrees
-votes       the leaves of AdaBoost's trees, made votes again after a collapse
-vocabulary  the ensemble's own splits, and the best of them for a set of rows
-sketch      a tree while it is being grown
-indicators  a linear model on the indicators of nodes
-pursuit     a small model built split by split
-regrowth    whole trees grown again, one at a time
-workshop    all of these, put together to build a model of a given size
-=========== ===================================================================
+Nothing here sees a tolerance or a judging row.
+
+==============================  =============================================================
+targets, splits                 the distillation set, and the split candidates
+builders                        the means below, put together to fill a budget
+pursuit, proposals, indicators  a model built split by split, every value refitted
+regrow                          a given number of trees, each grown to suit the others
+forward, collapse               whole trees selected, and their weakest subtrees merged
+leaves, bounds, weights         the convex refits of leaf values and of tree weights
+sketch, histograms, bitsets     growing trees, and sums over their rows
+elimination                     the step that forward and backward selection share
+constants                       every tuned constant, with its reason
+==============================  =============================================================
 """

@@ -1,183 +1,147 @@
-"""A ridge-penalised linear model on indicator columns, which can be added and removed cheaply."""
+"""The splits that feed some outputs, as the indicator columns of a ridge regression."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 
+from cvxprune.distill import bitsets
+from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.elimination import Elimination
-from cvxprune.distill.lesson import Lesson, Setting
+from cvxprune.distill.sketch import Sketch
 from cvxprune_adapters.tree import Array
 
-GRAM_ROWS = 24  # for each column
-FEWEST_GRAM_ROWS = 5_000
+_FEWEST_GRAM_ROWS = 8_192
 
 
-class Offer(NamedTuple):
-    """Columns that may be added, with their products and slopes."""
+class Newcomers(NamedTuple):
+    """Splits that may be added, and their columns' products with the present ones."""
 
-    columns: Array
-    output: Array
+    parent: Array
+    test: Array
+    children: Array  # (n, 2, n_words) rows of the left and the right child
+    side: Array  # the child that is the column: the smaller
+    sampled: Array
     cross: Array
     among: Array
-    slopes: tuple[Array, Array]  # of the present columns, and of these
+    known: Array  # `cross`, solved by the Cholesky factor
+    rest: Array  # `among`, less what the present columns explain
 
 
 class Indicators:
-    """The values that minimise a lesson's loss; the first columns are the outputs' intercepts.
+    """An intercept, and for each split the indicator of its smaller child.
 
-    Gradients come from all the rows. The Gram matrix only shapes the steps and ranks the
-    columns, so a sample of the rows is enough for it.
+    The Gram matrix only shapes the steps and ranks the columns, so it is counted on a sample of
+    the rows. That is drawn in proportion to their curvature, which makes each entry a popcount.
 
     Attributes
     ----------
-    values, output : ndarray of shape (n_columns,)
-        Each column's coefficient, and the output that it feeds.
-    score : ndarray of shape (n_rows, n_outputs)
-    curvature : ndarray of shape (n_outputs, n_rows)
-        As it was when the Gram matrix was last formed.
+    sketch : Sketch
+    bits : ndarray of shape (n_nodes, n_words)
+        The rows of each node.
+    columns : ndarray of shape (n_splits + 1,)
+        The node that each column indicates.
+    values : ndarray of shape (n_splits + 1, width)
     """
 
-    def __init__(self, lesson: Lesson, capacity: int) -> None:
-        self.lesson, self.setting = lesson, Setting()
-        self.n_outputs = n_outputs = lesson.rows.ensemble.n_outputs
-        self._store = np.empty((capacity + n_outputs, len(lesson)), dtype=np.float32)
-        self._store[:n_outputs] = 1
-        self.output, self.values = np.arange(n_outputs), np.zeros(n_outputs)
-        self.score = lesson.rows.margin + lesson.centre
-        self.target = lesson.target(self.setting.blend)
-        self._gradient = lesson.gradient(self.target, self.score)
-        self._weigh()
-        self._step()
+    def __init__(self, n_rows: int, width: int) -> None:
+        self.n_rows, self.sketch = n_rows, Sketch(*np.zeros((2, 0), dtype=np.intp))
+        self.bits = bitsets.pack(np.ones(n_rows, dtype=bool))[None]
+        self.columns, self.values = np.zeros(1, dtype=np.intp), np.zeros((1, width))
 
-    @property
-    def ridge(self) -> float:
-        """The penalty on each value but the intercepts."""
-        return self.setting.ridge * self.lesson.row_curvature
+    def weigh(self, curvature: Array, ridge: float) -> None:
+        """Form the Gram matrix anew, under each row's curvature."""
+        wanted = max(CONSTANTS.gram_rows * len(self.columns), _FEWEST_GRAM_ROWS)
+        count = -(-min(wanted, self.n_rows) // 64) * 64
+        total = np.cumsum(curvature)
+        self._unit = total[-1] / count
+        self._rows = total.searchsorted((np.arange(count) + 0.5) * self._unit).astype(np.uint32)
+        self._sampled = bitsets.resample(self.bits, self.columns, self._rows)
+        self._gram = self._unit * bitsets.overlaps(self._sampled, self._sampled, True)
+        self.ridge, self._factor = ridge, self._factorise(ridge)
 
-    def gradient(self) -> Array:
-        """Return the loss's derivative in each score, after renewing a stale Gram matrix."""
-        if len(self.values) > 1.6 * self._weighed_at:
-            self._weigh()
-        return self._gradient
+    def sums(self, gradient: Array) -> Array:
+        """Return each column's sum of a (width, n_rows) array."""
+        return bitsets.sums(self.bits, self.columns, gradient)
 
-    def weigh_up(self, members: list[Array], output: Array) -> tuple[Offer, Elimination]:
-        """Return new columns, given by their rows, and their gains beyond the present ones."""
-        columns = np.zeros((len(members), len(self.lesson)), dtype=np.float32)
-        for column, rows in zip(columns, members, strict=True):
-            column[rows] = 1
-        sample = slice(self._metric.shape[1])
-        weighted = self._metric[output] * columns[:, sample]
-        cross = (self._columns[:, sample] @ weighted.T) * (self.output[:, None] == output)
-        among = (columns[:, sample] @ weighted.T) * (output[:, None] == output)
-        slopes = self._slope(), _correlate(columns, output, self._gradient)
-        solved = solve_triangular(self._factor, np.c_[cross, slopes[0]], lower=True)
-        known, known_slope = solved[:, :-1], solved[:, -1]
-        rest = self._damped(among, self.ridge) - known.T @ known
-        offer = Offer(columns, output, cross, among, slopes)
-        return offer, Elimination(rest, slopes[1] - known.T @ known_slope)
+    def predict(self, values: Array) -> Array:
+        """Return the (width, n_rows) score of these values."""
+        return bitsets.spread(self.bits, self.columns, np.ascontiguousarray(values), self.n_rows)
 
-    def add(self, offer: Offer, taken: list[int]) -> None:
-        """Add some of the offered columns, and refit."""
-        self._store[len(self.values) :][: len(taken)] = offer.columns[taken]
-        self.output = np.append(self.output, offer.output[taken])
-        self.values = np.append(self.values, np.zeros(len(taken)))
-        cross, among = offer.cross[:, taken], offer.among[np.ix_(taken, taken)]
-        self._gram: Array = np.block([[self._gram, cross], [cross.T, among]])
-        self._factor = self._factorise(self.setting)
-        self._step(np.append(offer.slopes[0], offer.slopes[1][taken]))
+    def penalised(self, values: Array) -> Array:
+        """Return the values that the ridge acts on: all but the intercept."""
+        return values * (self.columns > 0)[:, None]
+
+    def newton(self, sums: Array, ridge: float) -> Array:
+        """Return the Newton step under a ridge, given the sums of the loss's gradient."""
+        factor = self._factor if ridge == self.ridge else self._factorise(ridge)
+        slope = sums + ridge * self.penalised(self.values)
+        return -cho_solve((factor, True), slope, check_finite=False)
+
+    def consider(
+        self, parent: Array, test: Array, children: Array, gradient: Array
+    ) -> tuple[Newcomers, Elimination]:
+        """Return new splits, and what each gains beyond the present columns."""
+        side = np.bitwise_count(children).sum(axis=2).argmin(axis=1)
+        sets, which = children.reshape(2 * len(side), -1), 2 * np.arange(len(side)) + side
+        sampled = bitsets.resample(sets, which, self._rows)
+        cross = self._unit * bitsets.overlaps(sampled, self._sampled, False)
+        among = self._unit * bitsets.overlaps(sampled, sampled, True)
+        slope = self.sums(gradient) + self.ridge * self.penalised(self.values)
+        both = np.vstack([cross, slope.T]).T
+        solved = solve_triangular(self._factor, both, lower=True, check_finite=False).T
+        known, known_slope = solved[: len(side)], solved[len(side) :]
+        rest = among + among.T - known @ known.T
+        rest[np.diag_indices_from(rest)] += self.ridge + self._unit - among.diagonal()
+        gains = Elimination(rest, bitsets.sums(sets, which, gradient).T - known_slope @ known.T)
+        return Newcomers(parent, test, children, side, sampled, cross, among, known, rest), gains
+
+    def add(self, new: Newcomers, taken: Array) -> None:
+        """Add some of the newcomers, in rising order, with values of zero."""
+        first, block = len(self.bits), np.ix_(taken, taken)
+        parent, test = self.sketch
+        self.sketch = Sketch(np.append(parent, new.parent[taken]), np.append(test, new.test[taken]))
+        self.bits = np.vstack([self.bits, *new.children[taken]])
+        self.columns = np.append(self.columns, first + 2 * np.arange(len(taken)) + new.side[taken])
+        self.values = np.vstack([self.values, np.zeros((len(taken), self.values.shape[1]))])
+        self._sampled = np.vstack([self._sampled, new.sampled[taken]])
+        self._gram = _bordered(self._gram, new.cross[taken], new.among[block])
+        corner = cholesky(new.rest[block], lower=True, check_finite=False)
+        self._factor = _bordered(self._factor, new.known[taken], corner)
 
     def harms(self) -> Elimination:
         """Return what removing each column would cost, once the others have made up for it."""
-        return Elimination(cho_solve((self._factor, True), np.eye(len(self.values))), self.values)
+        lower = lapack.dpotri(self._factor, lower=True)[0]
+        inverse = lower + lower.T
+        inverse[np.diag_indices_from(inverse)] /= 2
+        return Elimination(inverse, self.values.T)
 
-    def keep(self, kept: Array, values: Array) -> None:
-        """Remove all other columns; `values` are the refitted values of them all."""
-        for new in np.flatnonzero(kept != np.arange(len(kept))):
-            self._store[new] = self._store[kept[new]]
-        self.output, self.values = self.output[kept], values[kept]
-        self._gram = self._gram[np.ix_(kept, kept)]
-        self._factor = self._factorise(self.setting)
-        self.score = self.lesson.rows.margin + self.lesson.centre + self._predict(self.values)
-        self._gradient = self.lesson.gradient(self.target, self.score)
+    def keep(self, splits: Array, values: Array) -> None:
+        """Remove all other splits, given every column's refitted value; `weigh` must follow."""
+        nodes = np.append(0, 2 * splits[:, None] + [1, 2])
+        number = np.zeros(len(self.bits), dtype=np.intp)
+        number[nodes] = np.arange(len(nodes))
+        kept = np.append(0, splits + 1)
+        self.sketch = Sketch(number[self.sketch.parent[splits]], self.sketch.test[splits])
+        self.bits, self.columns = self.bits[nodes], number[self.columns[kept]]
+        self.values = values[kept]
 
-    def tune(self, trust: float) -> None:
-        """Choose blend and ridge by where one Newton step leads, and refit under them."""
-        lesson, held_out = self.lesson, self.lesson.held_out
-        self._step()
-        gradients = (lesson.gradient(lesson.target(blend), self.score) for blend in (0, 1))
-        closeness, labels = (_correlate(self._columns, self.output, g) for g in gradients)
-        factors = {self.setting.ridge: self._factor}
+    def release(self) -> None:
+        """Free the matrices until the next `weigh`."""
+        del self._gram, self._factor, self._sampled
 
-        def fit(setting: Setting) -> tuple[Array, Array]:
-            if setting.ridge not in factors:
-                factors[setting.ridge] = self._factorise(setting)
-            slope = closeness + setting.blend * (labels - closeness)
-            slope += self._ridges(setting) * self.values
-            move = -cho_solve((factors[setting.ridge], True), slope)
-            return self.score[held_out] + self._predict(move, held_out), slope
-
-        self.setting, slope = lesson.tune(fit, self.setting, trust)
-        self.target, self._factor = lesson.target(self.setting.blend), factors[self.setting.ridge]
-        self._gradient = lesson.gradient(self.target, self.score)
-        self._step(slope)
-        self._step()
-
-    @property
-    def _columns(self) -> Array:
-        return self._store[: len(self.values)]
-
-    def _weigh(self) -> None:
-        self.curvature = self.lesson.curvature(self.score).T.copy()
-        n_rows, self._weighed_at = self.lesson.held_out.start, len(self.values)
-        count = min(max(GRAM_ROWS * len(self.values) // self.n_outputs, FEWEST_GRAM_ROWS), n_rows)
-        self._metric = (self.curvature[:, :count] * (n_rows / count)).astype(np.float32)
-        # A column may have a few rows that the sample has missed.
-        self._slack = 2 * (n_rows / count - 1) * self.curvature[:, :n_rows].mean()
-        self._gram = np.zeros((len(self.values),) * 2)
-        for output, metric in enumerate(self._metric):
-            own = np.flatnonzero(self.output == output)
-            scaled = self._columns[own, :count] * np.sqrt(metric)
-            self._gram[np.ix_(own, own)] = scaled @ scaled.T
-        self._factor = self._factorise(self.setting)
-
-    def _ridges(self, setting: Setting) -> Array:
-        ridge = setting.ridge * self.lesson.row_curvature
-        return np.where(np.arange(len(self.values)) < self.n_outputs, 0.0, ridge)
-
-    def _damped(self, gram: Array, ridges: Array | float) -> Array:
-        rounding = 2e-5 * gram.diagonal() + 1e-9 * self.lesson.row_curvature
-        return gram + np.diag(ridges + self._slack + rounding)
-
-    def _factorise(self, setting: Setting) -> Array:
-        return cholesky(self._damped(self._gram, self._ridges(setting)), lower=True)
-
-    def _predict(self, values: Array, rows: slice = slice(None)) -> Array:
-        by_output = (self.output == np.arange(self.n_outputs)[:, None]) * values
-        return (by_output.astype(np.float32) @ self._columns[:, rows]).T.astype(float)
-
-    def _slope(self) -> Array:
-        penalty = self._ridges(self.setting) * self.values
-        return _correlate(self._columns, self.output, self._gradient) + penalty
-
-    def _step(self, slope: Array | None = None) -> None:
-        """Take one damped Newton step in all the values."""
-        lesson, ridges = self.lesson, self._ridges(self.setting)
-        if slope is None:
-            slope = self._slope()
-        move = -cho_solve((self._factor, True), slope)
-        change = self._predict(move)
-        bend = np.sum(self.curvature.T * change**2) + ridges @ move**2
-        for length in -(slope @ move) / (bend or 1) * 0.5 ** np.arange(8):
-            values, score = self.values + length * move, self.score + length * change
-            gradient = lesson.gradient(self.target, score)
-            # By convexity, the step is good unless the loss rises steeply at its end.
-            if np.sum(gradient * change) + (ridges * values) @ move <= -(slope @ move) / 2:
-                self.values, self.score, self._gradient = values, score, gradient
-                return
+    def _factorise(self, ridge: float) -> Array:
+        damped = np.array(self._gram, order="F")
+        # A column may have a row or so that the sample has missed.
+        damped[np.diag_indices_from(damped)] += ridge * (self.columns > 0) + self._unit
+        return cholesky(damped, lower=True, overwrite_a=True, check_finite=False)
 
 
-def _correlate(columns: Array, output: Array, gradient: Array) -> Array:
-    return (columns @ gradient.astype(np.float32))[np.arange(len(output)), output].astype(float)
+def _bordered(matrix: Array, below: Array, corner: Array) -> Array:
+    """Return a lower triangle with further rows."""
+    old = len(matrix)
+    grown = np.zeros((old + len(corner),) * 2, order="F")
+    grown[:old, :old], grown[old:, :old], grown[old:, old:] = matrix, below, corner
+    return grown

@@ -6,172 +6,252 @@ splits, and the gain that is left after projecting out the present columns decid
 
 from __future__ import annotations
 
-from collections import Counter
+from functools import partial
 
 import numpy as np
 
+from cvxprune.budget import Budget
 from cvxprune.candidate import Candidate
+from cvxprune.convex.line_search import backtrack
+from cvxprune.distill import bitsets
+from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.indicators import Indicators
-from cvxprune.distill.lesson import Lesson
-from cvxprune.distill.sketch import Node, best_splits, count_children, smaller
-from cvxprune.distill.vocabulary import Split, Vocabulary
-
-# A new tree costs two leaves and a deep split one, but greedy growth at those prices ends in a
-# few deep trees. Shallow nodes open more choices later, so they are offered cheaply.
-ROOT_PRICE = 0.8
-DEPTH_POWER = 0.4
-BATCH = 0.2  # splits added at once, as a share of those kept
-PROPOSALS = 3  # for each split that is added, and at most for each leaf
-OVERSHOOT = 1.2
-
-Proposal = tuple[Node, tuple[Node, Node]]
+from cvxprune.distill.proposals import best_tests, divide
+from cvxprune.distill.targets import DistillationSet, Setting
+from cvxprune_adapters.tree import Array, Tree
 
 
 class Pursuit:
-    """The model so far, which `resize` makes larger or smaller.
+    """The model so far, which a call makes larger or smaller.
 
-    Parameters
-    ----------
-    lesson : Lesson
-    vocabulary : Vocabulary
-    trust : float
-        As for `Lesson.tune`.
-    most_leaves : int
-        The largest size that will be asked for.
-    most_trees, tree_leaves : float
-        Limits on the trees, and on the leaves of each.
+    Each group of outputs that one tree feeds has its own `Indicators`. Their values are scaled
+    so that an average row has a curvature of one.
     """
 
-    def __init__(
-        self,
-        lesson: Lesson,
-        vocabulary: Vocabulary,
-        trust: float,
-        most_leaves: int,
-        most_trees: float = np.inf,
-        tree_leaves: float = np.inf,
-    ) -> None:
-        self.lesson, self.vocabulary, self.trust = lesson, vocabulary, trust
-        self.most_trees, self.tree_leaves = most_trees, tree_leaves
-        self.ensemble, self.everyone = lesson.rows.ensemble, np.arange(len(lesson))
-        self.model = Indicators(lesson, capacity=_overshot(most_leaves))
-        self.roots: list[Node] = []
-        self.splits: list[Node] = []  # in the order of the model's columns
+    def __init__(self, data: DistillationSet) -> None:
+        self.data, self.ensemble = data, data.ensemble
+        n_outputs, width = self.ensemble.n_outputs, self.ensemble.trees[0].values.shape[1]
+        self.outputs = [slice(k, k + width) for k in range(0, n_outputs, width)]
+        self.groups = [Indicators(len(data), width) for _ in self.outputs]
+        self.unit = data.row_curvature[:, None] ** -0.5
+        self.score = np.repeat(data.centre[:, None], len(data), axis=1)
 
-    def resize(self, n_leaves: int, overshoot: bool = True) -> Candidate:
-        """Overshoot the size and drop the weakest splits, then choose blend and ridge anew."""
-        if overshoot:
-            self._grow(_overshot(n_leaves))
-        self._shrink(n_leaves)
-        self._grow(n_leaves)
-        self.model.tune(self.trust)
-        intercepts, steps = np.split(self.model.values, [self.ensemble.n_outputs])
-        for node, step in zip(self.splits, steps.tolist(), strict=True):
-            smaller(node.children).step = step
-        trees = [root.to_tree(self.vocabulary, self.lesson.cover) for root in self.roots]
-        offsets = self.lesson.centre + intercepts
-        return Candidate(self.ensemble, trees, np.ones(len(trees)), offsets, "splits")
+    def __call__(self, budget: Budget, settings: list[Setting]) -> list[Candidate]:
+        """Return a model that fills the budget, fitted under each of the settings.
 
-    def _slots(self, *more: int) -> int:
-        """Return the trees that an export needs, with further ones for these outputs."""
-        if not self.ensemble.contract.padded or self.ensemble.n_outputs == 1:
-            return len(self.roots) + len(more)
-        counts = Counter([*(root.output for root in self.roots), *more])
-        return self.ensemble.n_outputs * max(counts.values(), default=1)
+        The splits are chosen under the first: by overshooting the size, and dropping the weakest.
+        """
+        self.budget, self.setting = budget, settings[0]
+        self._weigh()
+        self._step()
+        if self._leaves() < budget.leaves:
+            self._grow(CONSTANTS.overshoot * budget.leaves + 2)
+        self._shrink()
+        self._grow(budget.leaves)
+        enough = CONSTANTS.converged * self.data.distance(self.score)
+        while self._step() > enough:
+            pass
+        candidates = self._candidates(settings)
+        for group in self.groups:
+            group.release()
+        return candidates
 
-    def _grow(self, n_leaves: int) -> None:
-        while (room := n_leaves - len(self.splits) - self._slots()) > 0:
-            count = min(room, max(3, int(BATCH * len(self.model.values))))
-            proposals = self._propose(max(PROPOSALS * count, 12))
-            if not proposals or not self._accept(proposals, count, n_leaves):
-                return
+    def _trees(self) -> Array:
+        """Return the number of trees in each group."""
+        return np.array([np.count_nonzero(group.sketch.parent == 0) for group in self.groups])
 
-    def _propose(self, count: int) -> list[Proposal]:
-        """Return the splits of leaves, and of new roots, that gain most by themselves."""
-        n_outputs, taught = self.ensemble.n_outputs, slice(self.lesson.held_out.start)
-        gradient = self.model.gradient()  # first, as it may renew the curvature
-        derivatives = gradient[taught].T + 1j * self.model.curvature[:, taught]
-        open_to = [k for k in range(n_outputs) if self._slots(k) <= self.most_trees]
-        leaves = [Node(self.everyone, output) for output in open_to]
-        whole = self.vocabulary.histograms([self.everyone] * n_outputs, list(derivatives))
-        for root in self.roots + leaves:
-            root.histogram = whole[root.output]
-        trees = (root.walk() for root in self.roots)
-        nodes = [node for tree in trees if len(tree) + 1 < 2 * self.tree_leaves for node in tree]
-        count_children([node for node in nodes if node.children], self.vocabulary, derivatives)
-        leaves += [node for node in nodes if not node.children]
-        if not leaves:
-            return []
-        gain, index = best_splits(leaves, self.vocabulary, self.model.ridge)
-        gain /= np.array([_price(leaf) for leaf in leaves])[:, None]
-        # A leaf takes only one split, so its runners-up may not crowd out other leaves.
-        old = gain[len(open_to) :]
-        np.put_along_axis(old, np.argsort(-old, axis=1)[:, PROPOSALS:], 0, axis=1)
-        best = np.argsort(-gain, axis=None, kind="stable")[:count]
-        return [
-            (leaves[i], leaves[i].divide(Split(slot, index[i, slot]), self.vocabulary))
-            for i, slot in zip(*np.unravel_index(best, gain.shape), strict=True)
-            if gain[i, slot] > self.lesson.negligible
+    def _slots(self, trees: Array) -> int:
+        """Return how many trees an export of these has."""
+        return max(trees.max(), 1) * len(trees) if self.ensemble.contract.padded else trees.sum()
+
+    def _room(self, g: int) -> Array:
+        """Return how many more splits each tree of a group may take."""
+        # A limit on trees alone would otherwise be met by a few enormous ones.
+        most = self.data.largest_tree if self.budget.trees < np.inf else np.inf
+        return most - 1.0 - np.bincount(self.groups[g].sketch.roots())
+
+    def _splits(self) -> int:
+        return sum(len(group.sketch.test) for group in self.groups)
+
+    def _leaves(self) -> int:
+        return self._splits() + self._slots(self._trees())
+
+    def _weigh(self) -> None:
+        self.curvature = self.unit**2 * self.data.safe_curvature(self.score)
+        self.weighed_at = self._splits()
+        for group, k in zip(self.groups, self.outputs, strict=True):
+            group.weigh(self.curvature[k].mean(axis=0), self.setting.ridge)
+
+    def _gradient(self, blend: float) -> Array:
+        return self.unit * self.data.gradient(blend, self.score)
+
+    def _step(self) -> float:
+        """Take one damped Newton step in all the values, and return what it gained."""
+        (blend, ridge), groups = self.setting, self.groups
+        gradient = self._gradient(blend)
+        moves = [
+            group.newton(group.sums(gradient[k]), ridge)
+            for group, k in zip(groups, self.outputs, strict=True)
         ]
+        change = np.vstack([group.predict(move) for group, move in zip(groups, moves, strict=True)])
+        values = np.concatenate([group.values[1:].ravel() for group in groups])
+        move = np.concatenate([move[1:].ravel() for move in moves])
 
-    def _accept(self, proposals: list[Proposal], count: int, n_leaves: int) -> bool:
-        """Add up to `count` of the proposals by forward selection, and say whether any were."""
-        members = [smaller(children).rows for _, children in proposals]
-        output = np.array([leaf.output for leaf, _ in proposals])
-        offer, gains = self.model.weigh_up(members, output)
-        price, floor = np.array([_price(leaf) for leaf, _ in proposals]), self.lesson.negligible
-        taken: list[int] = []
-        while len(taken) < count and (gain := gains.worth / price).max() > floor:
-            best = int(gain.argmax())
-            price[best] = np.inf
-            if self._attach(*proposals[best], n_leaves):
-                floor = max(floor, gain[best] / 4)  # weaker ones wait for fresh histograms
-                gains.pivot(best)
-                taken.append(best)
-        if taken:
-            self.model.add(offer, taken)
+        def trial(length: float) -> tuple[float, tuple[float, Array]]:
+            score = self.score + length * self.unit * change
+            penalty = ridge / 2 * np.square(values + length * move).sum()
+            return self.data.loss(blend, score) + penalty, (length, score)
+
+        slope = float(np.vdot(gradient, change) + ridge * values @ move)
+        bend = np.vdot(self.curvature, change**2) + ridge * move @ move
+        before = trial(0.0)[0]
+        if not (found := backtrack(trial, before, slope, -slope / (bend or 1))):
+            return 0.0
+        after, (length, self.score) = found
+        for group, move in zip(groups, moves, strict=True):
+            group.values = group.values + length * move
+        return before - after
+
+    def _grow(self, n_leaves: float) -> None:
+        while (room := int(n_leaves - self._leaves())) > 0:
+            if self._splits() > CONSTANTS.reweigh_after * self.weighed_at + 8:
+                self._weigh()
+            count = min(room, max(3, int(CONSTANTS.batch * self._splits())))
+            if not self._add(count, n_leaves):
+                return
+            self._step()
+
+    def _propose(self, count: int, gradient: Array) -> list[tuple[Array, Array, Array]]:
+        """Return each group's nodes, tests and prices for the splits that gain most alone."""
+        found, trees, binned = [], self._trees(), self.data.splits.binned
+        for g, (group, k) in enumerate(zip(self.groups, self.outputs, strict=True)):
+            depth = group.sketch.depths()
+            wanted = depth < self.budget.depth
+            wanted[1:] &= np.repeat(self._room(g)[group.sketch.roots()] > 0, 2)
+            wanted[group.sketch.parent] = False
+            wanted[0] = self._slots(trees + (np.arange(len(trees)) == g)) <= self.budget.trees
+            derivatives = gradient[k] + 1j * self.curvature[k]
+            (parent, tests), ridge = group.sketch, self.setting.ridge
+            gain, test = best_tests(
+                binned,
+                parent,
+                tests,
+                group.bits,
+                group.columns,
+                wanted,
+                derivatives,
+                ridge,
+                depth.max(),
+            )
+            gain /= _price(depth)[:, None]
+            # A leaf takes only one split, so its runners-up may not crowd out other leaves.
+            if gain.shape[1] > CONSTANTS.proposals:
+                least = np.sort(gain[1:], axis=1)[:, -CONSTANTS.proposals, None]
+                gain[1:] *= gain[1:] >= least
+            node, slot = np.nonzero(gain > self.data.negligible)
+            found.append((gain[node, slot], node, test[node, slot], _price(depth[node])))
+        gains = np.sort(np.concatenate([gain for gain, *_ in found]))
+        least = gains[-count:].min(initial=np.inf)
+        return [(n[gain >= least], t[gain >= least], p[gain >= least]) for gain, n, t, p in found]
+
+    def _add(self, count: int, n_leaves: float) -> bool:
+        """Add up to `count` proposals by forward selection, and say whether any were."""
+        gradient, offers = self._gradient(self.setting.blend), {}
+        wanted = np.clip(CONSTANTS.proposals * count, 12, max(CONSTANTS.cheap_proposals, 2 * count))
+        proposals = self._propose(int(wanted), gradient)
+        for g, (nodes, tests, price) in enumerate(proposals):
+            if len(nodes):
+                group = self.groups[g]
+                children = divide(self.data.splits.binned, group.bits, nodes, tests)
+                offers[g] = (
+                    *group.consider(nodes, tests, children, gradient[self.outputs[g]]),
+                    price,
+                )
+        worth = {g: gains.worth / price for g, (_, gains, price) in offers.items()}
+        best = {g: values.max() for g, values in worth.items()}
+        taken: dict[int, list[int]] = {}
+        trees, splits, floor = self._trees(), self._splits(), self.data.negligible
+        room = {g: np.append(np.inf, self._room(g)) for g in offers}
+        owner = {g: np.append(0, np.repeat(self.groups[g].sketch.roots() + 1, 2)) for g in offers}
+        most = splits + count
+        while splits < most and best and best[g := max(best, key=best.__getitem__)] > floor:
+            (new, gains, price), i = offers[g], int(worth[g].argmax())
+            more = trees.copy()
+            more[g] += new.parent[i] == 0
+            price[i], slots, tree = np.inf, self._slots(more), owner[g][new.parent[i]]
+            if splits + 1 + slots <= n_leaves and slots <= self.budget.trees and room[g][tree]:
+                room[g][tree] -= 1
+                floor = max(floor, best[g] / CONSTANTS.patience)  # weaker ones wait for fresh gains
+                gains.pivot(i)
+                taken.setdefault(g, []).append(i)
+                trees, splits = more, splits + 1
+                if new.parent[i]:
+                    price[new.parent == new.parent[i]] = np.inf
+            worth[g] = gains.worth / price
+            best[g] = worth[g].max()
+        for g, chosen in taken.items():
+            self.groups[g].add(offers[g][0], np.sort(chosen))
         return bool(taken)
 
-    def _attach(self, leaf: Node, children: tuple[Node, Node], n_leaves: int) -> bool:
-        """Split the leaf, or start a tree, if the limits allow."""
-        if leaf.children:
-            return False
-        slots = self._slots() if leaf.path else self._slots(leaf.output)
-        if len(self.splits) + 1 + slots > n_leaves or slots > self.most_trees:
-            return False
-        if not leaf.path:
-            leaf = Node(self.everyone, leaf.output)
-            self.roots.append(leaf)
-            for child in children:
-                child.above = leaf
-        elif self.tree_leaves < np.inf and len(leaf.root.walk()) + 1 >= 2 * self.tree_leaves:
-            return False
-        leaf.children = children
-        self.splits.append(leaf)
-        return True
-
-    def _shrink(self, n_leaves: int) -> None:
+    def _shrink(self) -> None:
         """Drop, one at a time, the outermost split whose loss the others best make up for."""
-        first, nodes, harms = self.ensemble.n_outputs, self.splits, self.model.harms()
-        parent = {child: i for i, node in enumerate(nodes) for child in node.children}
-        below = np.array([sum(bool(child.children) for child in node.children) for node in nodes])
-        saving = np.array([_price(node) if node.path else 2 for node in nodes])
-        while (count := np.count_nonzero(below >= 0)) and count + self._slots() > n_leaves:
-            weakest = int(np.where(below == 0, harms.worth[first:] / saving, np.inf).argmin())
-            harms.pivot(first + weakest)
-            node = nodes[weakest]
-            node.children, below[weakest] = (), -1
-            if node.path:
-                below[parent[node]] -= 1
-            else:
-                self.roots.remove(node)
-        self.splits = [node for node in nodes if node.children]
-        self.model.keep(np.flatnonzero(np.append(np.ones(first), below >= 0)), harms.vector)
+        trees, splits = self._trees(), self._splits()
+        if splits + self._slots(trees) <= self.budget.leaves:
+            return
+        harms = [group.harms() for group in self.groups]
+        above, below, saving = [], [], []
+        for group in self.groups:
+            parent = group.sketch.parent
+            depth = group.sketch.depths()[parent]
+            above.append((parent + 1) // 2)  # the column of the split above; 0 for a root
+            below.append(np.bincount(above[-1], minlength=len(parent) + 1))
+            saving.append(np.append(1, np.where(parent, _price(depth), 2)))
+            below[-1][0] = len(parent) + 1  # the intercept stays
+
+        def weakest(g: int) -> tuple[float, int, int]:
+            cost = np.where(below[g] == 0, harms[g].worth / saving[g], np.inf)
+            return cost.min(), g, int(cost.argmin())
+
+        offers = list(map(weakest, range(len(harms))))
+        while splits and splits + self._slots(trees) > self.budget.leaves:
+            _, g, column = min(offers)
+            harms[g].pivot(column)
+            below[g][[column, above[g][column - 1]]] -= 1
+            trees[g] -= above[g][column - 1] == 0
+            splits, offers[g] = splits - 1, weakest(g)
+        for group, harm, count in zip(self.groups, harms, below, strict=True):
+            group.keep(np.flatnonzero(count[1:] >= 0), harm.vectors.T)
+        score = np.vstack([group.predict(group.values) for group in self.groups])
+        self.score = self.data.centre[:, None] + self.unit * score
+        self._weigh()
+
+    def _candidates(self, settings: list[Setting]) -> list[Candidate]:
+        """Return the model after one Newton step toward each setting."""
+        data = self.data
+        plain, blended = self._gradient(0), self._gradient(1)
+        offsets = np.tile(data.centre, (len(settings), 1))
+        trees: list[list[Tree]] = [[] for _ in settings]
+        for group, k in zip(self.groups, self.outputs, strict=True):
+            start, tables = group.sums(plain[k]), []
+            change = group.sums(blended[k]) - start
+            for offset, setting in zip(offsets, settings, strict=True):
+                values = group.values
+                if setting != self.setting:
+                    sums = start + data.reach(setting.blend) * change
+                    values = values + group.newton(sums, setting.ridge)
+                steps = np.zeros((len(group.bits), values.shape[1]))
+                steps[group.columns] = values * self.unit[k, 0]
+                offset[k], steps[0] = offset[k] + steps[0], 0
+                tables.append(group.sketch.accumulate(steps))
+            if len(group.columns) > 1:
+                nodes = np.arange(len(group.bits))
+                cover = bitsets.sums(group.bits, nodes, data.cover[None])[:, 0]
+                made = group.sketch.trees(data.splits, tables, cover, k.start)
+                for found, more in zip(trees, made, strict=True):
+                    found += more
+        make = partial(Candidate, self.ensemble, method="splits")
+        return [make(t, np.ones(len(t)), offset) for t, offset in zip(trees, offsets, strict=True)]
 
 
-def _overshot(n_leaves: int) -> int:
-    return int(OVERSHOOT * n_leaves) + 2
-
-
-def _price(leaf: Node) -> float:
-    return len(leaf.path) ** DEPTH_POWER or ROOT_PRICE
+def _price(depth: Array) -> Array:
+    return np.where(depth > 0, depth**CONSTANTS.depth_power, CONSTANTS.root_price)

@@ -1,130 +1,82 @@
-"""A tree while it is being grown."""
+"""Trees while they are being grown."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from cvxprune.distill.vocabulary import Split, Vocabulary
+from cvxprune.distill.splits import SplitCandidates
 from cvxprune_adapters.tree import Array, Tree
 
 
-@dataclass(eq=False)
-class Node:
-    """A node with the rows that reach it.
+class Sketch(NamedTuple):
+    """Splits in the order of their making. Split i has the children 2i + 1 and 2i + 2.
+
+    Node 0 holds all the rows, and each split of it is the root of a tree.
 
     Attributes
     ----------
-    rows : ndarray of int
-    output : int
-    path : tuple of Split
-        The splits above it.
-    above : Node or None
-        The root of its tree, not its parent; None for the root itself.
-    children : tuple of Node
-        Empty, or the left and the right one.
-    step : float
-        What the node adds to its parent's value.
+    parent, test : ndarray of shape (n_splits,)
+        The node that a split divides, and its number among the split candidates.
     """
 
-    rows: Array
-    output: int
-    path: tuple[Split, ...] = ()
-    above: Node | None = None
-    children: tuple[Node, ...] = ()
-    step: float = 0.0
-    histogram: Array = field(init=False, repr=False)
+    parent: Array
+    test: Array
 
-    @property
-    def root(self) -> Node:
-        """The top of the node's tree."""
-        return self.above or self
+    def accumulate(self, steps: Array) -> Array:
+        """Return, for each node, the sum of the steps of the nodes from the top down to it."""
+        totals, above = steps.copy(), np.append(0, np.repeat(self.parent, 2))
+        totals[0] = 0
+        while above.any():  # each round doubles the length of path that is covered
+            totals, above = totals + totals[above], above[above]
+        return totals + steps[0]
 
-    def divide(self, split: Split, vocabulary: Vocabulary) -> tuple[Node, Node]:
-        """Return the children that this split would give."""
-        left, path = vocabulary.sends_left(split, self.rows), (*self.path, split)
-        return (
-            Node(self.rows.compress(left), self.output, path, self.root),
-            Node(self.rows.compress(~left), self.output, path, self.root),
-        )
+    def totals(self, at_leaves: Array) -> Array:
+        """Return, for each node of a single tree, the sum over the leaves below it."""
+        totals = at_leaves.tolist()
+        for split, node in reversed(list(enumerate(self.parent.tolist()))):
+            totals[node] = totals[2 * split + 1] + totals[2 * split + 2]
+        return np.array(totals)
 
-    def walk(self) -> list[Node]:
-        """Return this node and all below it, parents first."""
-        nodes = [self]
-        for node in nodes:
-            nodes += node.children
-        return nodes
+    def depths(self) -> Array:
+        """Return the depth of each node."""
+        return self.accumulate(np.sign(np.arange(2 * len(self.test) + 1)))
 
-    def to_tree(self, vocabulary: Vocabulary, cover: Array) -> Tree:
-        """Return the finished tree; `cover` has a positive weight for each row."""
-        nodes = self.walk()
-        left, feature = np.full(len(nodes), -1), np.full(len(nodes), -1)
-        threshold, missing_left = np.zeros(len(nodes)), np.zeros(len(nodes), dtype=bool)
-        values = np.array([[node.step] for node in nodes])
-        weight, categories, child = np.zeros(len(nodes)), {}, 1
-        for i, node in enumerate(nodes):
-            if not node.children:
-                weight[i] = cover.take(node.rows).sum()
-                continue
-            split = node.children[0].path[-1]
-            test = vocabulary.tests[split.slot][split.index]
-            feature[i], threshold[i], missing_left[i] = (
-                test.feature,
-                test.threshold,
-                test.missing_left,
-            )
-            if test.categories is not None:
-                categories[i] = test.categories
-            values[child : child + 2] += values[i]
-            left[i], child = child, child + 2
+    def roots(self) -> Array:
+        """Return the tree that each split belongs to, counted in the order of their roots."""
+        first = (self.parent == 0) * np.cumsum(self.parent == 0)
+        return self.accumulate(np.append(0, np.repeat(first, 2)))[1::2] - 1
+
+    def trees(
+        self, splits: SplitCandidates, values: list[Array], cover: Array, output: int
+    ) -> list[list[Tree]]:
+        """Return the finished trees, once for each (n_nodes, width) table of values."""
+        tree = self.roots()
+        order = np.argsort(tree, kind="stable")
+        sizes = 2 * np.bincount(tree, minlength=1) + 1
+        starts = np.cumsum(sizes) - sizes
+        first_child = np.empty(len(tree), dtype=np.intp)
+        first_child[order] = 2 * np.arange(len(tree)) + tree[order] + 1
+        place = np.append(0, first_child[:, None] + [0, 1])
+        node = np.zeros(sizes.sum(), dtype=np.intp)
+        node[place] = np.arange(len(place))
+        inner = np.where(self.parent == 0, starts[tree], place[self.parent])
+        left, test = np.full((2, len(node)), -1)
+        left[inner], test[inner] = first_child - starts[tree], self.test
         right = np.where(left < 0, -1, left + 1)
-        tree = Tree(
-            left, right, feature, threshold, missing_left, values, weight, categories, self.output
-        )
-        weight[:] = tree.totals(weight)
-        return tree
-
-
-def smaller(children: tuple[Node, ...]) -> Node:
-    """Return the child with fewer rows."""
-    return children[len(children[1].rows) < len(children[0].rows)]
-
-
-def count_children(parents: list[Node], vocabulary: Vocabulary, derivatives: Array) -> None:
-    """Give the children histograms: the smaller by counting, the other by subtraction."""
-    counted = [smaller(parent.children) for parent in parents]
-    if counted:
-        found = vocabulary.histograms(
-            [node.rows for node in counted], [derivatives[node.output] for node in counted]
-        )
-        for parent, node, histogram in zip(parents, counted, found, strict=True):
-            for child in parent.children:
-                child.histogram = histogram if child is node else parent.histogram - histogram
-
-
-def best_splits(
-    leaves: list[Node],
-    vocabulary: Vocabulary,
-    ridge: float,
-    bounds: tuple[float, float] | None = None,
-    values: Array | None = None,
-) -> tuple[Array, Array]:
-    """Return each leaf's best gain and test in each slot, within the interaction constraints.
-
-    With `bounds`, the children start from their leaf's value, and stay within the bounds.
-    """
-    gains, indices = [], []
-    for start in range(0, len(leaves), 32):  # pieces that stay in the cache
-        part, room = slice(start, start + 32), None
-        histograms = np.array([leaf.histogram for leaf in leaves[part]])
-        if bounds is not None and values is not None:
-            histograms.real += histograms.imag * values[part, None, None]
-            room = bounds[0] - values[part], bounds[1] - values[part]
-        gain, index = vocabulary.best(histograms, ridge, room)
-        gains.append(gain)
-        indices.append(index)
-    gain = np.concatenate(gains)
-    if vocabulary.interactions is not None:
-        gain *= [vocabulary.allowed(leaf.path) for leaf in leaves]
-    return gain, np.concatenate(indices)
+        columns = left, right, splits.feature[test], splits.threshold[test]
+        columns += (splits.missing_left[test],)  # type: ignore[assignment]
+        categories: list[dict[int, Array]] = [{} for _ in sizes]
+        for at, t, number in zip(inner.tolist(), tree.tolist(), self.test.tolist(), strict=True):
+            if (codes := splits.tests[number].categories) is not None:
+                categories[t][int(at - starts[t])] = codes
+        parts = list(map(slice, starts.tolist(), (starts + sizes).tolist()))
+        shapes, covers = [[column[part] for column in columns] for part in parts], cover[node]
+        return [
+            [
+                Tree(*shape, table[part], covers[part], codes, output)  # type: ignore[call-arg, arg-type]
+                for shape, part, codes in zip(shapes, parts, categories, strict=True)
+            ]
+            for table in (table[node] for table in values)
+        ]

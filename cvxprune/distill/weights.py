@@ -10,41 +10,36 @@ from cvxprune.candidate import Candidate
 from cvxprune.convex.inputs import Block
 from cvxprune.convex.problems import Problem
 from cvxprune.data.blocks import Blocks
-from cvxprune.distill.lesson import Lesson
+from cvxprune.distill.targets import DistillationSet
 from cvxprune_adapters.tree import Array
 
 
-def reweigh(candidate: Candidate, lesson: Lesson, solver: str) -> Candidate:
+def reweigh(candidate: Candidate, data: DistillationSet, solver: str) -> Candidate:
     """Return the trees with the weights that bring them closest to the original's outputs."""
     if not candidate.trees:
         return candidate
-    ensemble, rows, scale = candidate.ensemble, lesson.rows, lesson.scoring.scale
-    contract, target = ensemble.contract, lesson.target(0.0)
+    ensemble, scale = candidate.ensemble, data.scoring.scale
+    contract, target = ensemble.contract, data.target(0.0)
 
     def block(indices: tuple[Array]) -> Block:
-        (at,) = indices
-        H = np.zeros((len(candidate.trees), len(at), ensemble.n_outputs))
+        rows = data.rows.take(*indices)
+        H = np.zeros((len(candidate.trees), len(rows), ensemble.n_outputs))
         for column, tree in zip(H, candidate.trees, strict=True):
-            if tree.source is not None and tree is ensemble.trees[tree.source]:
-                column[:, tree.outputs] = rows.output(tree.source, at)
-            elif tree.source is not None and not contract.free_splits:
-                column[:, tree.outputs] = tree.values[rows.routes[at, tree.source]]
-            else:
-                column[:, tree.outputs] = tree.values[tree.apply(rows.encoded[at])]
-        offset = scale * (rows.margin[at] + candidate.offsets)
-        return H.transpose(1, 2, 0), target[at], lesson.weight[at, 0], offset
+            column[:, tree.outputs] = rows.output(tree)
+        offset = scale * (rows.margin + candidate.offsets)
+        return H.transpose(1, 2, 0), target[indices], rows.weight, offset
 
     cells = ensemble.n_outputs * len(candidate.trees)
-    used = np.arange(0, lesson.held_out.start, 1 + len(lesson) * cells // 2**25)
+    used = np.arange(0, len(data), 1 + len(data) * cells // 2**25)
     problem = Problem.from_blocks(
         Blocks.cut(used).map(block).persist(),
-        lesson.scoring.fit,
+        data.scoring.fit,
         intercept=contract.intercept,
         total=1.0 if contract.simplex else None,
     )
     # Where the original is certain of every row, only the budget keeps the weights finite.
     budget = 10 * scale * max(candidate.weights.sum(), ensemble.weights.sum())
-    solution = problem.solve(budget=budget, solver=solver)
+    solution = problem.solve(budget=budget, solver="ACTIVE_SET" if solver == "auto" else solver)
     if not solution.weights.any():
         return candidate
     return replace(

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from functools import partial
+from inspect import signature
+from numbers import Integral
+from typing import Any, Self
 
+import numpy as np
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -12,18 +16,23 @@ from sklearn.base import (
     RegressorMixin,
     is_classifier,
 )
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, check_random_state, get_tags
-from sklearn.utils._param_validation import HasMethods, Interval
+from sklearn.utils import Tags, check_consistent_length, check_random_state, check_scalar, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprune.estimators.cross_validation import CrossValidation, Curve
-from cvxprune.estimators.menu import Menu
+from cvxprune.data.dataset import Dataset
+from cvxprune.estimators.cross_validation import tabulate, within_one_standard_error
+from cvxprune.estimators.penalties import Penalties
+from cvxprune.estimators.training import margin_among, train, train_on_some
 from cvxprune.methods import Lasso, Method, get_method
-from cvxprune.prune import DEFAULT_TOLERANCE, prune
-from cvxprune.selection.folds import Labelled, train
+from cvxprune.prune import make_plan
+from cvxprune.selection.choice import select
+from cvxprune.selection.plan import Plan
+from cvxprune_adapters import NoRecipeError
+
+_SETTINGS = ("max_trees", "max_leaves", "tolerance", "metric", "guards", "cv", "solver", "n_jobs")
 
 _MANUAL = """
 
@@ -32,18 +41,16 @@ _MANUAL = """
     estimator : estimator
         An ensemble, or a Pipeline or search that ends in one. A clone is trained in `fit`. A
         ``FrozenEstimator`` is only pruned; with `cv`, the rows must then be new to it.
-    max_trees, max_leaves, tolerance, metric, method, solver
+    max_trees, max_leaves, tolerance, metric, method, solver, guards, n_jobs
         As for `prune`.
-    cv : int, splitter or iterable of splits, optional
-        Grow and prune the ensemble in each fold, and choose the size by the held-out rows: the
-        smallest within the tolerance, or the best within a size limit that is given alone.
+    cv : "auto", None, int, splitter or iterable of splits
+        As for `prune`, but a number means scikit-learn's usual folds, which are not shuffled.
+        "With `cv`" below means any but the first two.
     one_standard_error : bool
         With `cv`, choose the smallest model within one standard error of the best. There is then
         no default tolerance.
     penalties : int or array-like, optional
         With `cv` and the lasso, choose among these values of λ, or this many along its path.
-    n_jobs : int, optional
-        The number of folds to run at once.
     random_state : int, RandomState or None
         For the pruning, and for `estimator` where its own is None.
 
@@ -55,13 +62,17 @@ _MANUAL = """
     cv_results_ : pandas.DataFrame
         With `cv`, a row for each model on offer and a last one for the original: `n_trees`,
         `n_leaves`, `method`, `penalty` if there are penalties, the held-out `mean_loss` and its
-        `mean_rise` over the original's, their standard errors `loss_error` and `rise_error`, and
-        `split0_loss` onward. A metric's score is negated.
+        `mean_rise` over the original's, their standard errors `loss_error` and `rise_error`,
+        whether it `qualifies`, and `split0_loss` onward. A metric's score is negated.
     best_index_ : int
         With `cv`, the chosen row.
     penalty_ : float
         With `penalties`, the chosen λ; NaN if the original was kept.
     """
+
+
+def _frozen(*_: Any) -> Any:
+    raise NoRecipeError("it is frozen")
 
 
 def _delegated(name: str) -> Any:
@@ -80,16 +91,6 @@ def _attribute(name: str) -> property:
 
 
 class _Pruned(MetaEstimatorMixin, BaseEstimator):
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "estimator": [HasMethods(["fit", "predict"])],
-        "max_trees": [Interval(Integral, 1, None, closed="left"), None],
-        "max_leaves": [Interval(Integral, 1, None, closed="left"), None],
-        "tolerance": [Interval(Real, 0, None, closed="left"), None],
-        "cv": ["cv_object"],
-        "one_standard_error": ["boolean"],
-        "penalties": [Interval(Integral, 1, None, closed="left"), "array-like", None],
-    }
-
     def __init__(
         self,
         estimator: Any,
@@ -100,7 +101,8 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
         metric: Any = None,
         method: str | Method = "auto",
         solver: str = "auto",
-        cv: Any = None,
+        guards: Any = (),
+        cv: Any = "auto",
         one_standard_error: bool = False,
         penalties: Any = None,
         n_jobs: int | None = None,
@@ -113,6 +115,7 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
         self.metric = metric
         self.method = method
         self.solver = solver
+        self.guards = guards
         self.cv = cv
         self.one_standard_error = one_standard_error
         self.penalties = penalties
@@ -131,33 +134,68 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
         sample_weight : array-like, optional
             For training, pruning and the held-out losses.
         groups : array-like, optional
-            For a splitter such as ``GroupKFold``.
+            As for `prune`, and for a splitter such as ``GroupKFold``.
         **fit_params
             For the ``fit`` of `estimator`. Per-row margins (``base_margin``, ``init_score`` or
             ``baseline``) are used in pruning too.
         """
         method = self._check_settings()
-        rows = Labelled.of(X, y, sample_weight, **fit_params)
+        rows = Dataset.of(X, y, sample_weight, margin_among(fit_params), groups)
+        check_consistent_length(*rows)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        options = {"metric": self.metric, "solver": self.solver, "random_state": seed}
-        if self.cv is not None:
-            self._fit_by_folds(rows, groups, Menu(method, self.max_trees, self.max_leaves, options))
-            return self
-        options |= {name: getattr(self, name) for name in ("max_trees", "max_leaves", "tolerance")}
-        options["base_margin"] = rows.base_margin
-        model = train(self.estimator, rows, seed)
-        result = prune(model, *rows[:2], sample_weight=rows.sample_weight, method=method, **options)
-        self.estimator_ = result.model
-        self.n_trees_, self.n_leaves_ = result.n_trees, result.n_leaves
+        model = train(self.estimator, rows, seed, **fit_params)
+        if self.penalties is not None and isinstance(method, Lasso):
+            method = Penalties.of(method, self.penalties, model, rows)
+        settings = {name: getattr(self, name) for name in _SETTINGS}
+        plan = make_plan(model, labelled=True, method=method, random_state=seed, **settings)
+        if isinstance(self.estimator, FrozenEstimator):
+            plan = replace(plan, recipe=_frozen, new_rows=self._has_folds)
+        elif self._has_folds:
+            plan = replace(
+                plan, recipe=partial(train_on_some, self.estimator, rows, seed, fit_params)
+            )
+        found = select(self._with_folds(plan, rows) if self._has_folds else plan, rows)
+        chosen = found.chosen
+        if self._has_folds:
+            penalties = method.values if isinstance(method, Penalties) else None
+            points, self.cv_results_ = tabulate(found, penalties)
+            self.best_index_ = points.index(chosen)
+            if self.one_standard_error:
+                self.best_index_ = within_one_standard_error(self.cv_results_)
+            chosen = points[self.best_index_]
+            if penalties is not None:
+                self.penalty_ = float(self.cv_results_["penalty"][self.best_index_])
+        self.estimator_ = chosen.candidate.export()
+        self.n_trees_, self.n_leaves_ = chosen.candidate.size
         return self
 
+    @property
+    def _has_folds(self) -> bool:
+        return not (self.cv is None or isinstance(self.cv, str))
+
+    def _with_folds(self, plan: Plan, rows: Dataset) -> Plan:
+        splitter = check_cv(plan.cv, rows.y, classifier=is_classifier(self))
+        splits = list(splitter.split(rows.X, rows.y, rows.groups))
+        if len(splits) < 1 + self.one_standard_error:
+            raise ValueError("cv must give a split, and at least two for one_standard_error.")
+        if self.one_standard_error:
+            plan = replace(plan, tolerance=self.tolerance, whole_ladder=True)
+        whole = plan.whole_ladder or self.penalties is not None
+        return replace(plan, cv=check_cv(splits), tabulates=True, whole_ladder=whole)
+
     def _check_settings(self) -> Method:
-        self._validate_params()
+        if not hasattr(self.estimator, "predict"):
+            raise TypeError(f"estimator must have fit and predict, unlike {self.estimator!r}.")
+        check_scalar(self.one_standard_error, "one_standard_error", (bool, np.bool_))
+        if isinstance(self.penalties, Integral):
+            check_scalar(self.penalties, "penalties", Integral, min_val=1)
         if is_classifier(self.estimator) != is_classifier(self):
             other = "PrunedRegressor" if is_classifier(self) else "PrunedClassifier"
             raise ValueError(f"{type(self.estimator).__name__} belongs in a {other}.")
-        if self.cv is None and (self.one_standard_error or self.penalties is not None):
-            raise ValueError("one_standard_error and penalties need cv.")
+        if not self._has_folds and (self.one_standard_error or self.penalties is not None):
+            raise ValueError(
+                "one_standard_error and penalties need cv: a number of folds, or a splitter."
+            )
         method = get_method(self.method)
         if self.penalties is not None and (not isinstance(method, Lasso) or method.sets_size):
             raise ValueError(
@@ -165,30 +203,12 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
             )
         return method
 
-    def _fit_by_folds(self, rows: Labelled, groups: Any, menu: Menu) -> None:
-        splitter = check_cv(self.cv, rows.y, classifier=is_classifier(self))
-        splits = list(splitter.split(rows.X, rows.y, groups))
-        if len(splits) < 1 + self.one_standard_error:
-            raise ValueError("cv must give a split, and at least two for one_standard_error.")
-        model = train(self.estimator, rows, menu.options["random_state"])
-        if self.penalties is not None:
-            menu = menu.with_penalties(self.penalties, model, rows)
-        offers = menu.offers(model, rows)
-        curves = Parallel(self.n_jobs)(
-            delayed(Curve.measure)(self.estimator, menu, rows.take(fit), rows.take(held_out))
-            for fit, held_out in splits
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Give parameters that are newer than a pickle their defaults."""
+        parameters = signature(type(self)).parameters.values()
+        super().__setstate__(
+            {p.name: p.default for p in parameters if p.default is not p.empty} | state
         )
-        tolerance = self.tolerance
-        if tolerance is None and not (self.max_trees or self.max_leaves or self.one_standard_error):
-            tolerance = DEFAULT_TOLERANCE
-        folds = CrossValidation(menu, curves, tolerance, self.one_standard_error)
-        offers = folds.close_in(offers, lambda position: menu.offer_at(position, model, rows))
-        self.cv_results_, self.best_index_ = folds.table(offers), folds.choose(offers)
-        chosen = offers[self.best_index_]
-        self.estimator_ = chosen.export()
-        self.n_trees_, self.n_leaves_ = chosen.n_trees, chosen.n_leaves
-        if self.penalties is not None:
-            self.penalty_ = float(self.cv_results_["penalty"][self.best_index_])
 
     predict = _delegated("predict")
     n_features_in_ = _attribute("n_features_in_")

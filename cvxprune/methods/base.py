@@ -4,50 +4,47 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
-import numpy as np
-
-from cvxprune.candidate import Candidate
+from cvxprune.budget import Budget, sizes
+from cvxprune.candidate import Candidate, Unit
 from cvxprune.data.blocks import Blocks
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring
-from cvxprune.selection.evidence import Evidence
-from cvxprune.selection.ledger import Ledger
+from cvxprune.methods.builder import Builder, Listed
 from cvxprune_adapters.ensemble import Ensemble
 
 
 @dataclass(eq=False)
 class Task:
-    """One call of `prune`, as a method sees it.
+    """One model and the rows to fit on, as a method sees them.
 
     Attributes
     ----------
     ensemble : Ensemble
-    scoring : Scoring
     blocks : Blocks of Rows
-        The rows to fit on: all of them for a method that streams, else a bounded sample.
-    max_trees, max_leaves : int or None
-        Candidates beyond these are thrown away, so a method need not go further.
+        All the rows for a method that streams, else a bounded sample.
+    budget : Budget
+        Candidates beyond it are thrown away, so a method need not go further.
     solver : str
     seed : int
-    evidence : Evidence or None
-        The synthetic and held-out rows. A method that streams is given none.
-    ledger : Ledger or None
-        The verdicts on candidates, for a method that steers by them.
+    original : Ensemble or None
+        The user's model, if `ensemble` only stands in for it in a fold.
     """
 
     ensemble: Ensemble
-    scoring: Scoring
     blocks: Blocks[Rows]
-    max_trees: int | None
-    max_leaves: int | None
-    solver: str
-    seed: int
-    evidence: Evidence | None = None
-    ledger: Ledger | None = None
+    budget: Budget = field(default_factory=Budget)
+    solver: str = "auto"
+    seed: int = 0
+    original: Ensemble | None = None
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        """The model's losses."""
+        return Scoring(self.ensemble)
 
     @cached_property
     def rows(self) -> Rows:
@@ -55,20 +52,23 @@ class Task:
         (rows,) = self.blocks.collect(lambda rows: rows)
         return rows
 
+    @property
+    def max_trees(self) -> int | None:
+        """The limit on trees, if there is one."""
+        return self.budget.limit("trees")
+
+    @property
+    def max_leaves(self) -> int | None:
+        """The limit on leaves, if there is one."""
+        return self.budget.limit("leaves")
+
     def fits(self, candidate: Candidate) -> bool:
-        """Say whether a candidate is within the size limits."""
-        n_trees, n_leaves = candidate.size
-        return n_trees <= (self.max_trees or n_trees) and n_leaves <= (self.max_leaves or n_leaves)
+        """Say whether a candidate is within the budget."""
+        return self.budget.fits(candidate)
 
     def tree_counts(self, growth: float = 1.25) -> list[int]:
         """Return rising numbers of learners, up to the most that `max_trees` allows."""
-        return sizes(min(self.max_trees or np.inf, len(self.ensemble.trees)), growth)
-
-
-def sizes(largest: float, growth: float, smallest: int = 1) -> list[int]:
-    """Return whole numbers that rise by about a constant factor and end at `largest`."""
-    count = int(np.ceil(np.log(max(largest / smallest, 1)) / np.log(growth))) + 1
-    return sorted({round(largest / growth**step) for step in range(count)} - set(range(smallest)))
+        return sizes(min(self.budget.trees, len(self.ensemble.trees)), growth)
 
 
 class NotApplicableError(ValueError):
@@ -85,7 +85,7 @@ class Method(ABC):
     streams : bool
         Whether the method works on `Task.blocks` by sums alone, and so is given every row.
     holds_out : bool
-        Whether some labels may be kept back from `Task.rows`, to tune and judge the method on.
+        Whether the method has settings that held-out rows must choose.
     shows_curve : bool
         Whether the frontier also lists the sizes that a smaller model beats.
     """
@@ -108,3 +108,12 @@ class Method(ABC):
     @abstractmethod
     def candidates(self, task: Task) -> Iterator[Candidate]:
         """Yield candidates, smallest first. The caller stops asking once it has enough."""
+
+    def builders(self, task: Task) -> list[Builder]:
+        """Return the ways to get a model of a given size, the most promising first."""
+        return [self.listed(self.candidates(task), task)]
+
+    def listed(self, candidates: Iterator[Candidate], task: Task) -> Builder:
+        """Return the builder that picks among this method's candidates."""
+        unit: Unit = "leaves" if task.max_leaves else "trees"
+        return Listed(candidates, unit, by_rank=self.sets_size)

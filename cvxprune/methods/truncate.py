@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from cvxprune.candidate import Candidate
-from cvxprune.methods.base import Method, Task, sizes
+from cvxprune.budget import sizes
+from cvxprune.candidate import Candidate, Unit
+from cvxprune.methods.base import Method, Task
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
 
@@ -37,13 +38,8 @@ def _rounds(ensemble: Ensemble) -> tuple[Array, Array, Array]:
     return rounds, np.bincount(rounds).cumsum(), leaves.cumsum()
 
 
-def first_trees(ensemble: Ensemble, frontier: list[Candidate], by_trees: bool) -> list[Candidate]:
-    """Return the model after up to six numbers of rounds that span the frontier's sizes."""
+def first_trees(ensemble: Ensemble, unit: Unit, size: float) -> Candidate:
+    """Return the model after as many rounds as fit in this size, and at least one."""
     rounds, n_trees, n_leaves = _rounds(ensemble)
-    pruned = [c for c in frontier if c.method != "original"] or frontier
-    ends = [candidate.size[not by_trees] for candidate in (pruned[0], pruned[-1])]
-    low, high = np.searchsorted(n_trees if by_trees else n_leaves, ends, side="right").clip(1)
-    counts = np.unique(np.geomspace(low, high, 6).round().astype(int))
-    found = [Candidate.subset(ensemble, rounds < count, Truncate.name) for count in counts]
-    # Copies are scored as small native models; the originals would route rows through every tree.
-    return [replace(c, trees=[replace(tree) for tree in c.trees]) for c in found]
+    count = np.searchsorted(n_trees if unit == "trees" else n_leaves, size, side="right")
+    return Candidate.subset(ensemble, rounds < max(count, 1), Truncate.name)

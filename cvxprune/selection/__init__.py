@@ -1,11 +1,13 @@
-"""How much worse a candidate will be on new data, and which candidate to return.
+"""The choice of size: held-out evidence, and the search over sizes. It owns the judging rows.
 
-=========  ====================================================================
-synthetic  rows that the model has not memorised
-balance    the class weights that the model was trained with
-evidence   the rows to judge on, and how far their labels can be trusted
-measure    a loss or a scikit-learn metric, compared between two models
-judge      the verdict on one candidate
-ledger     the verdicts so far, and the choice among them
-=========  ====================================================================
+================  ============================================================================
+plan              what one call asks for
+labels, coverage  whether the labels are the model's, and the rows cover what it was trained on
+balance           the class weights that the model declares, and those that only its fit keeps
+folds             splits of X, and copies of the model regrown on them
+trial             one model, its builders, and the rows that are held out from both
+evidence          which trials there are, and which guards their rows must satisfy
+yardstick         the loss that is reported
+search, frontier  the sizes that are tried, and the one that is chosen
+================  ============================================================================
 """

@@ -1,118 +1,152 @@
-"""Train an ensemble on some rows, and judge its pruned models on the others."""
+"""Splits of X, and copies of the model regrown on them."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from numbers import Integral
+from typing import Any
 
 import numpy as np
-from sklearn import get_config
-from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, check_consistent_length, indexable
-from sklearn.utils.validation import _check_method_params
+from sklearn.model_selection import GroupKFold, StratifiedKFold, check_cv
 
+from cvxprune.data.dataset import Dataset
 from cvxprune.data.rows import Rows
+from cvxprune.data.sampling import Sample
 from cvxprune.data.scoring import Scoring
-from cvxprune.ensemble import adapt
-from cvxprune.selection.balance import class_weights, weigh_classes
-from cvxprune.selection.measure import Difference, LossMeasure, MetricMeasure
+from cvxprune.selection import labels
+from cvxprune.selection.plan import Plan
+from cvxprune.threads import side_by_side, threads_each
+from cvxprune_adapters import NoRecipeError, adapt
 from cvxprune_adapters.tree import Array
 
-_MARGIN_NAMES = ("base_margin", "init_score", "baseline")  # XGBoost, LightGBM, CatBoost
+Split = tuple[Array, Array]  # the positions to train on, and those to hold out
+
+FOLDS = 5
+# Folds are used until they hold out this many rows. To prove a tolerance of 1% takes a standard
+# error of a fraction of that; to choose among a few settings takes far fewer rows.
+JUDGING_ROWS, TUNING_ROWS = 30_000, 2_000
+MOST_WORK = 5e10  # cells of X times trees, over all copies: a few minutes of one core
+# How far a copy's training loss and size may be from the original's. A worse copy is the easier
+# to match, so it gets less room than a better one.
+_WORSE, _BETTER, _COVER = 0.03, 0.15, 0.05
 
 
-class Labelled(NamedTuple):
-    """Rows in the user's own containers, and further arguments for the model's ``fit``."""
-
-    X: Any
-    y: Any
-    sample_weight: Any
-    fit_params: dict[str, Any]
-
-    @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any, **fit_params: Any) -> Labelled:
-        """Check the lengths; an object that only converts to an array becomes one."""
-        arrays = [
-            np.asarray(array)
-            if hasattr(array, "__array__") and not hasattr(array, "shape")
-            else array
-            for array in (X, y, sample_weight)
-        ]
-        if y is not None:
-            check_consistent_length(*arrays)
-        return cls._make([*arrays, fit_params])
-
-    @property
-    def base_margin(self) -> Any:
-        """The per-row margins among the arguments for ``fit``, or None."""
-        named = (v for key, v in self.fit_params.items() if key.split("__")[-1] in _MARGIN_NAMES)
-        return next(named, None)
-
-    def take(self, rows: Array) -> Labelled:
-        """Return some of the rows."""
-        arrays = indexable(self.X, self.y, self.sample_weight)
-        X, y, weight = (None if array is None else _safe_indexing(array, rows) for array in arrays)
-        return Labelled(X, y, weight, _check_method_params(self.X, self.fit_params, rows))
+def split(plan: Plan, sample: Sample, judging: bool) -> list[Split]:
+    """Return the user's splits, or as many of five shuffled folds as are of use."""
+    dataset, rows, cv = sample.dataset, sample.rows, plan.cv
+    scoring = Scoring(rows.ensemble)
+    classes = None
+    if scoring.classes is not None and rows.labels is not None:
+        classes = scoring.class_index(dataset.y)
+    automatic = cv is None or isinstance(cv, str)
+    if automatic or isinstance(cv, Integral):
+        count = FOLDS if automatic else int(cv)
+        splits = _shuffled_folds(count, dataset, classes, plan.seed)
+    else:
+        splits = list(check_cv(cv).split(dataset.X, dataset.y, dataset.groups))
+    if automatic:
+        held = np.cumsum([len(test) for _, test in splits]) * len(rows) / dataset.n_rows
+        count = 1 + held.searchsorted(JUDGING_ROWS if judging else TUNING_ROWS)
+        splits = splits[: 1 + judging if plan.cv is None else max(count, 1 + judging)]
+    splits = [_with_every_class(np.asarray(a), np.asarray(b), classes) for a, b in splits]
+    return [pair for pair in splits if all(np.isin(part, rows.position).any() for part in pair)]
 
 
-def train(estimator: Any, rows: Labelled, seed: int) -> Any:
-    """Return a clone fitted to the rows, or the model itself if it is frozen or has no ``fit``.
+def _shuffled_folds(count: int, dataset: Dataset, classes: Array | None, seed: int) -> list[Split]:
+    """Return folds by group, or else by class. Rows without weight are never held out."""
+    everyone = used = np.arange(dataset.n_rows)
+    if dataset.sample_weight is not None:
+        used = np.flatnonzero(np.asarray(dataset.sample_weight, dtype=float))
+    groups = None if dataset.groups is None else dataset.groups[used]
+    strata = np.zeros(len(used), dtype=int) if classes is None else classes[used]
+    sizes = np.bincount(strata)
+    strata = np.where(sizes[strata] < count, sizes.argmax(), strata)  # too rare to fill the folds
+    if groups is not None and (count := min(count, len(np.unique(groups)))) < 2:
+        raise ValueError("groups puts all the rows in one group, so none can be held out.")
+    splitter = (StratifiedKFold if groups is None else GroupKFold)(
+        count, shuffle=True, random_state=seed
+    )
+    held = [used[test] for _, test in splitter.split(used, strata, groups)]
+    return [(np.delete(everyone, test), test) for test in held]
 
-    The seed fills each ``random_state`` that was left unset.
+
+def _with_every_class(train: Array, test: Array, classes: Array | None) -> Split:
+    """Move rows of classes that training would lack to it, as a copy must know them all."""
+    lacking = (
+        np.zeros(len(test), bool) if classes is None else ~np.isin(classes[test], classes[train])
+    )
+    return np.sort(np.append(train, test[lacking])), test[~lacking]
+
+
+def regrow(plan: Plan, sample: Sample, splits: list[Split]) -> list[Rows]:
+    """Return the sample as each split's copy of the model reads it.
+
+    Raises
+    ------
+    NoRecipeError
+        If copies cannot be had, or would not stand for the model.
     """
-    if isinstance(estimator, FrozenEstimator):
-        return estimator.estimator
-    if not hasattr(estimator, "fit"):
-        return estimator
-    weights = {} if rows.sample_weight is None else {_weight_name(estimator): rows.sample_weight}
-    seeds = {
-        name: seed
-        for name, value in estimator.get_params().items()
-        if name.split("__")[-1] == "random_state" and value is None
-    }
-    return clone(estimator).set_params(**seeds).fit(rows.X, rows.y, **weights, **rows.fit_params)
-
-
-def _weight_name(estimator: Any) -> str:
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, last = estimator.steps[-1]
-        return f"{name}__{_weight_name(last)}"
-    return "sample_weight"
-
-
-class HeldOut:
-    """Compares a model's pruned exports with it, by the loss or metric that `prune` would use.
-
-    Attributes
-    ----------
-    loss : float
-        The original's.
-    """
-
-    def __init__(self, model: Any, held_out: Labelled, metric: Any) -> None:
-        ensemble = adapt(model)
-        scoring = Scoring(ensemble)
-        if not scoring.reads_labels:
-            raise ValueError(
-                "Held-out labels cannot judge a model with a ranking, survival or custom "
-                "objective. Call prune, which judges it by closeness to its own outputs."
-            )
-        if ensemble.classes is not None:  # no size can predict a class that was never seen
-            known = np.isin(np.ravel(held_out.y), ensemble.classes)
-            held_out = held_out.take(np.flatnonzero(known))
-        rows = Rows.read(ensemble, *held_out[:3], held_out.base_margin).weighted()
-        self._rows = rows = weigh_classes(class_weights(rows, scoring), rows)
-        assert rows.labels is not None
-        self._measure = (
-            LossMeasure(rows, rows.labels, scoring)
-            if metric is None
-            else MetricMeasure(rows, rows.labels, scoring, metric)
+    dataset, recipe = sample.dataset, plan.recipe
+    if plan.cv is None:
+        raise NoRecipeError("cv is None")
+    if sample.rows.labels is None:
+        raise NoRecipeError("there are no labels to train on")
+    if not sample.complete:
+        raise NoRecipeError("the rows are spread over a cluster")
+    if recipe is None:
+        ensemble = plan.ensemble
+        cells = dataset.n_rows * sample.rows.encoded.shape[1] * ensemble.adapter.training_cost
+        if isinstance(plan.cv, str) and cells * len(ensemble.trees) * (len(splits) + 1) > MOST_WORK:
+            raise NoRecipeError(f"that would take long, and cv={FOLDS} was not asked for")
+        recipe = partial(_by_own_recipe, plan, dataset)
+    read = partial(_read, recipe, sample)
+    if plan.recipe is None:
+        _check_reproduced(
+            sample.rows, read(np.arange(dataset.n_rows), threads_each(plan.n_jobs, 1))
         )
-        self.loss = self._measure.value
+    each = threads_each(plan.n_jobs, len(splits))
+    return side_by_side([partial(read, train, each) for train, _ in splits], plan.n_jobs)
 
-    def compare(self, pruned: Any) -> Difference:
-        """Return the rise in loss, and its standard error over the rows."""
-        rows = self._rows
-        score = rows.margin + rows.ensemble.adapter.score(pruned, rows.encoded)
-        return self._measure.compare(score)
+
+def _by_own_recipe(plan: Plan, dataset: Dataset, positions: Array, n_threads: int) -> Any:
+    rows = dataset.take(positions)[:4]
+    return plan.ensemble.adapter.regrow(*rows, seed=plan.seed, n_threads=n_threads)
+
+
+def _read(recipe: Callable[..., Any], sample: Sample, positions: Array, n_threads: int) -> Rows:
+    rows, copy = sample.rows, adapt(recipe(positions, n_threads))
+    if (
+        copy.n_outputs != rows.ensemble.n_outputs
+        or copy.objective.name != rows.ensemble.objective.name
+    ):
+        raise NoRecipeError("its copies predict something else")
+    given = sample.dataset.take(rows.position)
+    try:
+        found = Rows.read(copy, given.X, None, None, given.base_margin)
+    except ValueError as error:  # as from an encoder that has not met every category
+        raise NoRecipeError(f"a copy cannot read the rows held out from it ({error})") from error
+    return found.but(labels=rows.labels, weight=rows.weight, position=rows.position)
+
+
+def _check_reproduced(rows: Rows, copy: Rows) -> None:
+    """Raise unless a copy that was trained on all of X fits X as the original does."""
+    assert rows.labels is not None
+    scoring = Scoring(rows.ensemble)
+    if rows.ensemble.adapter.recipe_is_stored:
+        labels.check_refit(rows, copy)
+    covers = [np.mean([t.cover[0] for t in r.ensemble.trees[:10]]) for r in (rows, copy)]
+    share = rows.weight / rows.weight.sum()
+    own, copied = (scoring.losses(rows.labels, r.original).mean(axis=1) for r in (rows, copy))
+    rise, loss = share @ (copied - own), share @ own
+    noise = 2 * np.linalg.norm(share * (copied - own - rise))
+    leaves = [sum(tree.n_leaves for tree in r.ensemble.trees) for r in (rows, copy)]
+    if (
+        not -_BETTER * loss - noise <= rise <= _WORSE * loss + noise
+        or abs(covers[1] / covers[0] - 1) > _COVER + len(rows) ** -0.5
+        or abs(leaves[1] / leaves[0] - 1) > _BETTER
+    ):
+        raise NoRecipeError(
+            "training on X does not give this model: X is not its training set, or it had other "
+            "weights or settings"
+        )

@@ -1,176 +1,185 @@
-"""Run a method, have its candidates judged, and choose among them."""
+"""The search over sizes: climb until the guards hold, then walk down while they still do."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from operator import attrgetter, methodcaller
-from typing import Any, NamedTuple
+
+import numpy as np
 
 from cvxprune.candidate import Candidate
-from cvxprune.data.blocks import Blocks
-from cvxprune.data.rows import Encoded, Rows, as_rows
-from cvxprune.data.sampling import sample
-from cvxprune.data.scoring import Scoring
-from cvxprune.methods.base import Method, NotApplicableError, Task
+from cvxprune.distill.targets import Setting
+from cvxprune.guards.risk import Risk
+from cvxprune.methods.builder import GROWTH, Step
 from cvxprune.methods.truncate import first_trees
 from cvxprune.progress import progress_bar
-from cvxprune.selection.balance import class_weights, fair_labels, weigh_classes
 from cvxprune.selection.evidence import Evidence
-from cvxprune.selection.judge import Judge, Verdict
-from cvxprune.selection.ledger import Ledger
-from cvxprune.threads import one_thread
-from cvxprune_adapters.ensemble import Ensemble
+from cvxprune.selection.frontier import Point
+from cvxprune.selection.trial import Trial
+from cvxprune.threads import side_by_side
+
+DESCENT = 2 ** (1 / 6)  # from one size to the next on the way down: a third of a step up
+_TREND = 4  # steps over which the pace of a builder's progress is taken
+_GAIN = 0.1  # the limit: a model that is this much better than the guards ask
+_FEWEST_THREADED_ROWS = 1_500  # below this, threads mostly wait for the interpreter
 
 
-class Outcome(NamedTuple):
-    """The frontier, each point's loss, the chosen point, and the original's loss."""
+class SizeSearch:
+    """Builds each size in every trial, and has the pooled held-out rows judge it.
 
-    candidates: list[Candidate]
-    losses: list[float]
-    chosen: int
-    baseline: float
-    measured_on: str
-    estimated: bool
-    first_trees: list[tuple[int, int, float]]  # trees, leaves and loss, for the plot
-    by_trees: bool
+    Attributes
+    ----------
+    points : list of Point
+    original : Point
+    """
 
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.plan, self.trials = evidence, evidence.plan, evidence.trials
+        self.points: list[Point] = []
+        self.folds = [evidence.panel({t: part}) for t, part in enumerate(evidence.folds, start=1)]
+        self.settings = [Setting()] * len(self.trials)
+        ensembles = [trial.task.ensemble for trial in self.trials]
+        whole = [Candidate.reweighted(e, e.weights, "original") for e in ensembles]
+        self.original = replace(self.measure(whole[0], None), qualifies=True)
 
-@dataclass(frozen=True)
-class Search:
-    """The settings of one call of `prune`."""
+    def run(self) -> None:
+        """Try every builder, each only below the smallest size that has qualified."""
+        with progress_bar(self.plan.progress, desc="Pruning", unit=" models") as self.bar:
+            for number in range(len(self.trials[0].builders)):
+                self._search(number)
 
-    ensemble: Ensemble
-    method: Method
-    max_trees: int | None
-    max_leaves: int | None
-    tolerance: float | None
-    metric: Any
-    solver: str
-    seed: int
-    progress: bool | None
+    def first_trees(self, points: list[Point]) -> list[Point]:
+        """Return the original after up to six numbers of rounds that span the points' sizes."""
+        unit, found = self.plan.budget.unit, {}
+        sizes = [p.candidate.count(unit) for p in points if p is not self.original] or [1]
+        for size in np.geomspace(min(sizes), max(sizes), 6):
+            firsts = [first_trees(trial.task.ensemble, unit, size + 0.5) for trial in self.trials]
+            if firsts[0].size not in found:
+                found[firsts[0].size] = self.measure(firsts[0], firsts)
+        return list(found.values())
 
-    def run(self, rows: Blocks[Encoded], validation: Blocks[Encoded] | None) -> Outcome:
-        """Search where the rows are: only sums, verdicts and candidates come back."""
-        draw = partial(sample, ensemble=self.ensemble, seed=self.seed)
-        others = Blocks([None], [0]) if validation is None else draw(validation)
-        judges = draw(rows).pair(others).map(self._judge)
-        if not self.method.streams:
-            (outcome,) = judges.collect(self._beside)
-            if outcome.candidates[0].ensemble is not self.ensemble:  # it comes from a worker
-                for candidate in outcome.candidates:
-                    candidate.ensemble = self.ensemble
-            return outcome
-        judges = judges.persist()
-        ((balance, labelled),) = judges.collect(lambda j: (j.balance, j.trained is not None))
-        blocks = rows.map(as_rows(self.ensemble)).map(partial(weigh_classes, balance))
-        if not labelled:  # there are none, or `fair_labels` has found a class missing
-            blocks = blocks.map(partial(replace, labels=None))
-        return self._search(blocks.persist(), judges, None)
-
-    @one_thread()
-    def _judge(self, samples: tuple[Encoded, Encoded | None]) -> Judge:
-        scoring = Scoring(self.ensemble)
-        real = fair_labels(Rows(self.ensemble, *samples[0]).weighted(), scoring)
-        balance = class_weights(real, scoring)
-        real, validation = weigh_classes(balance, real), None
-        if samples[1] is not None:
-            validation = fair_labels(Rows(self.ensemble, *samples[1]).weighted(), scoring)
-            validation = weigh_classes(balance, validation)
-        evidence = Evidence.gather(real, validation, scoring, self.method.holds_out, self.seed)
-        return Judge(evidence, scoring, self.metric, self.seed, balance)
-
-    @one_thread()
-    def _beside(self, judge: Judge) -> Outcome:
-        evidence = judge.evidence
-        return self._search(Blocks.of([evidence.fit]), Blocks([judge], [1]), evidence)
-
-    def _search(
-        self, blocks: Blocks[Rows], judges: Blocks[Judge], evidence: Evidence | None
-    ) -> Outcome:
-        ensemble, method = self.ensemble, self.method
-        wanted = attrgetter("baseline", "measured_on", "evidence.fresh", "evidence.scant")
-        ((baseline, measured_on, fresh, scant),) = judges.collect(wanted)
-        ledger = Ledger(
-            lambda candidate: judges.collect(methodcaller("assess", candidate))[0],
-            baseline,
-            self.tolerance,
-            by_trees=self.max_trees is not None and self.max_leaves is None,
+    def measure(self, candidate: Candidate, each: list[Candidate] | None) -> Point:
+        """Return the losses of one candidate from each trial; with None, of the originals."""
+        evidence = self.evidence
+        panels = [evidence.reported, evidence.compared, *self.folds * self.plan.tabulates]
+        loss, pooled, *by_fold = (
+            evidence.yardstick(p.rows, p.rows.original if each is None else p.score(each))
+            for p in panels
         )
-        limits = self.max_trees, self.max_leaves
-        task = Task(
-            ensemble, Scoring(ensemble), blocks, *limits, self.solver, self.seed, evidence, ledger
-        )
-        original = Candidate.reweighted(ensemble, ensemble.weights, "original")
-        free = not method.constrained
-        if free and (constant := Candidate.folded(ensemble, method.name)):
-            offered = [constant]
-        elif free and scant and self.tolerance is not None:
-            if not task.fits(original):
-                raise ValueError(
-                    "There are too few rows to show that a tolerance holds. "
-                    "Give more rows, or the size limit alone."
-                )
-            offered, measured_on = [], f"{measured_on}: too few rows to show that a tolerance holds"
-        else:
-            offered = self._offers(task, ledger)
-        candidates = list(filter(task.fits, offered))
-        ledger.verdicts[original] = Verdict(0.0, 0.0, baseline, 0.0)
-        one_only = method.sets_size and self.tolerance is None
-        if task.fits(original) and not (one_only or method.constrained):
-            candidates = [c for c in candidates if ledger.size(c) < ledger.size(original)]
-            candidates.append(original)
-        # Closeness cannot rank models that were fitted to the labels, so those get all the room.
-        blind = not (fresh or method.holds_out)
-        chosen = ledger.choose(candidates, blind)
-        if chosen is None:
-            kind = ValueError if candidates else NotApplicableError
-            raise kind(self._failure(offered, candidates, ledger))
-        frontier = ledger.frontier(candidates, chosen, method.shows_curve)
-        verdicts = [ledger.verdict(candidate) for candidate in frontier]
-        # These bypass the ledger, so that they cannot change the choice or its baseline.
-        rivals = [] if method.shows_curve else first_trees(ensemble, frontier, ledger.by_trees)
-        rises = [judges.collect(methodcaller("assess", c))[0].shown for c in rivals]
-        return Outcome(
-            [
-                replace(c, offsets=c.offsets + v.shift)
-                for c, v in zip(frontier, verdicts, strict=True)
-            ],
-            [ledger.baseline + verdict.shown for verdict in verdicts],
-            frontier.index(chosen),
-            ledger.baseline,
-            measured_on,
-            not fresh,
-            [(*c.size, ledger.baseline + rise) for c, rise in zip(rivals, rises, strict=True)],
-            ledger.by_trees,
-        )
+        return Point(candidate, loss, pooled, by_fold)
 
-    def _offers(self, task: Task, ledger: Ledger) -> list[Candidate]:
-        """Return the method's candidates, up to the first that outgrows one within tolerance."""
-        offered: list[Candidate] = []
-        enough = None
-        with progress_bar(self.progress, desc="Pruning", unit=" models") as bar:
-            for candidate in self.method.candidates(task):
-                if enough is not None and ledger.size(candidate) > enough:
-                    break
-                offered.append(candidate)
-                if task.fits(candidate) and ledger.qualifies(candidate):
-                    enough = ledger.size(candidate)
-                bar.set_postfix_str(
-                    "{:,} trees, {:,} leaves".format(*candidate.size), refresh=False
-                )
-                bar.update()
-        return offered
+    def _search(self, number: int) -> None:
+        plan, builder = self.plan, self.trials[0].builders[number]
+        hurried = plan.wants_smallest and not plan.whole_ladder
+        top = getattr(plan.budget, builder.unit)
+        if hurried and not builder.by_rank and not plan.method.constrained:
+            best = [p for p in [*self.points, self.original] if p.qualifies]
+            smallest = min(p.candidate.count(builder.unit) for p in best)
+            top = min(top, smallest / (DESCENT if builder.largest else 1))
+        if hurried and builder.from_above:
+            if any(builder.ladder(top)):
+                self._descend(number, int(top))
+        elif (size := self._climb(number, top, hurried)) and hurried and builder.largest:
+            self._descend(number, int(size / DESCENT))
 
-    def _failure(self, offered: list[Candidate], fitting: list[Candidate], ledger: Ledger) -> str:
-        given = {"max_trees": self.max_trees, "max_leaves": self.max_leaves}
-        limits = " and ".join(f"{name}={value}" for name, value in given.items() if value)
-        if fitting:
-            rise = min(ledger.excess(c) for c in fitting) / (abs(ledger.baseline) or float("nan"))
-            return (
-                f"No model within {limits or 'the constraints'} meets tolerance={self.tolerance}; "
-                f"the best needs {rise + (self.tolerance or 0):.3g}. Relax one of them."
-            )
-        smallest = min((candidate.size for candidate in offered), default=None)
-        detail = "; its smallest has {} trees and {} leaves".format(*smallest) if smallest else ""
-        return f"Method {self.method.name!r} found no model within {limits or 'reach'}{detail}."
+    def _climb(self, number: int, top: float, hurried: bool) -> int | None:
+        """Return the size from which on every size that was tried holds, if there is one."""
+        builder = self.trials[0].builders[number]
+        run: list[tuple[int, Point]] = []
+        failures: list[float] = []
+        for step in builder.ladder(top):
+            if (point := self._try(number, step)) is None:
+                continue
+            run = [*run, (step.size, point)] if point.holds else []
+            if hurried and run and step.size + 1 >= GROWTH * run[0][0] and len(run) > 1:
+                break
+            failures += [] if run else [point.worst.bound]
+            left = np.log(min(top, builder.largest or top) / step.size) / np.log(GROWTH)
+            if hurried and builder.largest and not run and _hopeless(failures, left):
+                break
+        for _, point in run:
+            point.qualifies = True
+        return run[0][0] if run else None
+
+    def _descend(self, number: int, size: int) -> None:
+        while size >= self.plan.ensemble.size([])[0]:
+            if (point := self._try(number, Step(size))) is None or not point.holds:
+                return
+            point.qualifies, size = True, int(size / DESCENT)
+
+    def _try(self, number: int, step: Step) -> Point | None:
+        """Build one size in every trial, and return the real model's if it is within the budget."""
+        candidates = self._build(number, step)
+        real = candidates[0]
+        if real is None or not self.plan.budget.fits(real):
+            return None
+        unit = self.plan.budget.unit
+        each = [
+            candidate or first_trees(trial.task.ensemble, unit, real.count(unit))
+            for trial, candidate in zip(self.trials, candidates, strict=True)
+        ]
+        point = replace(self.measure(real, each), rank=step.rank)
+        if self.evidence.tests:
+            point.risks = self._risks(each) if all(candidates) else [Risk("folds", np.inf, 0)]
+        self.points.append(point)
+        self.bar.set_postfix_str("{:,} trees, {:,} leaves".format(*real.size), refresh=False)
+        self.bar.update()
+        return point
+
+    def _risks(self, each: list[Candidate]) -> list[Risk]:
+        risks = [
+            r for g, panel in self.evidence.tests for r in g.risks(panel.rows, panel.score(each))
+        ]
+        if all(risk.holds for risk in risks):
+            for guard, panel in self.evidence.vetoes:
+                found = guard.risks(panel.rows, panel.score(each))
+                risks += [
+                    risk._replace(name=f"{risk.name} on the validation rows")
+                    for risk in found
+                    if risk.margin and risk.excess > risk.margin
+                ]
+        return risks
+
+    def _build(self, number: int, step: Step) -> list[Candidate | None]:
+        """Return each trial's candidate, under the setting that the other folds find best."""
+        labelled = self.evidence.teaches and self.evidence.scoring.fits_labels
+        tunes = self.plan.method.holds_out and len(self.trials) > 1
+        near = {n for s in self.settings for n in [s, *s.neighbours(labelled) * tunes]}
+        orders = [[own, *sorted(near - {own})] for own in self.settings]
+        jobs = [
+            partial(_attempt, t, number, step, o) for t, o in zip(self.trials, orders, strict=True)
+        ]
+        threaded = len(self.evidence.data.rows) >= _FEWEST_THREADED_ROWS
+        built, losses = zip(
+            *side_by_side(jobs, self.plan.n_jobs if threaded else 1, True), strict=True
+        )
+        judged = {t for _, panel in self.evidence.tests for t in panel.trials}
+        for t, order in enumerate(orders):
+            others = [
+                found for u, found in enumerate(losses) if found and (u != t or t not in judged)
+            ]
+            own = [order[0], *order[0].neighbours(labelled) * tunes]
+            self.settings[t] = min(own, key=lambda s: sum(found[s] for found in others))
+        return [b.get(s, b.get(o[0])) for b, s, o in zip(built, self.settings, orders, strict=True)]
+
+
+def _attempt(
+    trial: Trial, number: int, step: Step, settings: list[Setting]
+) -> tuple[dict[Setting, Candidate], dict[Setting, float]]:
+    """Return a trial's candidates by setting, and if it is a fold with several, their losses."""
+    built = dict(zip(settings, trial.build(number, step, settings), strict=False))
+    if trial.tuning is None or len(built) < 2:
+        return built, {}
+    return built, dict(zip(built, trial.tuning_losses(list(built.values())), strict=True))
+
+
+def _hopeless(bounds: list[float], steps_left: float) -> bool:
+    """Say whether the bound would stay above zero even if it kept falling at its recent pace.
+
+    It is taken to fall as a power of the size, toward a hopeful limit. The first steps are left
+    out, as a handful of leaves may gain nothing at all.
+    """
+    if len(bounds) < 3 * _TREND:
+        return False
+    before, now = np.log1p(np.clip([min(bounds[:-_TREND]), min(bounds)], 0, 1e100) / _GAIN)
+    return bool(now > (before - now) / _TREND * steps_left)

@@ -11,7 +11,6 @@ from cvxprune.candidate import Candidate
 from cvxprune.convex.problems import Problem
 from cvxprune.data.blocks import Blocks
 from cvxprune.data.rows import Rows
-from cvxprune.data.scoring import Scoring
 from cvxprune.methods.base import Task
 from cvxprune.methods.heuristics.search import Search
 from cvxprune.significance.events import Events
@@ -60,7 +59,9 @@ class JointFit:
                 weight = np.array([1, price]) @ events.expected
                 assert self.rows.labels is not None
                 problem = Problem(H, self.rows.labels[:, 0], weight, "logistic", intercept=True)
-                solution = problem.solve(budget=budget, solver=solver)
+                solution = problem.solve(
+                    budget=budget, solver="ACTIVE_SET" if solver == "auto" else solver
+                )
                 if not solution.weights.any():
                     break
                 fits.append(self._fixed_sum(solution.weights, solution.intercept, "convex"))
@@ -84,7 +85,7 @@ class JointFit:
             return -events.scan(self.sign * score)[1]
 
         ensemble = replace(self.rows.ensemble, weights=self._weights(start), offsets=start.offsets)
-        task = Task(ensemble, Scoring(ensemble), Blocks.of([self.rows]), None, None, "auto", seed)
+        task = Task(ensemble, Blocks.of([self.rows]), seed=seed)
         for found in replace(method, criterion=criterion).candidates(task):
             yield self._fixed_sum(self._weights(found), found.offsets, method.name)
 

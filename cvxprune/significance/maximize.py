@@ -86,7 +86,7 @@ def maximize_significance(
     if max_trees is not None or max_leaves is not None:
         # Event weights would make a rare signal count for nothing, so follow the model instead.
         limits: dict[str, Any] = {"max_trees": max_trees, "max_leaves": max_leaves}
-        ensemble = adapt(prune(model, X, solver=solver, random_state=seed, **limits).model)
+        ensemble = adapt(prune(model, X, cv=None, solver=solver, random_state=seed, **limits).model)
         fit, held = (_read(ensemble, *part) for part in parts)
 
     usable = np.random.default_rng(seed).permutation(np.flatnonzero(fit.weight))

@@ -12,15 +12,17 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import train_test_split
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_consistent_length, check_random_state, check_scalar
 
+from cvxprune.budget import sizes as ladder
+from cvxprune.data.dataset import Dataset
 from cvxprune.ensemble import adapt
+from cvxprune.estimators.training import train
 from cvxprune.methods import METHODS, Method, NotApplicableError, get_method
-from cvxprune.methods.base import sizes as ladder
 from cvxprune.plots.methods import plot_methods
 from cvxprune.prune import prune
 from cvxprune.result import Result
-from cvxprune.selection.folds import HeldOut, Labelled, train
+from cvxprune.study.examiner import Examiner
 from cvxprune_adapters.tree import Array
 
 if TYPE_CHECKING:
@@ -141,7 +143,8 @@ def compare_methods(
     check_scalar(repeats, "repeats", Integral, min_val=1)
     if y is None:
         raise ValueError("A study needs the labels y.")
-    rows, rng = Labelled.of(X, y, sample_weight), check_random_state(random_state)
+    check_consistent_length(X, y, sample_weight)
+    rows, rng = Dataset.of(X, y, sample_weight), check_random_state(random_state)
     stratify = isinstance(model, BaseEstimator) and is_classifier(model)
     frontiers, skipped = [], {}
     for repeat in range(repeats):
@@ -150,7 +153,7 @@ def compare_methods(
         original = train(model, fit, seed)
         if max_trees is None and max_leaves is None:
             max_trees = max(len(adapt(original).trees) // 2, 1)
-        judge = HeldOut(original, test, metric)
+        examiner = Examiner(original, fit, test, metric)
         limits: dict[str, Any] = {"max_trees": max_trees, "max_leaves": max_leaves}
         for label, method in labelled.items():
             wall, cpu = time.perf_counter(), time.process_time()
@@ -170,7 +173,7 @@ def compare_methods(
                 continue
             times = {"time": time.perf_counter() - wall, "cpu_time": time.process_time() - cpu}
             run = {"method": label, "repeat": repeat}
-            frontiers += [run | point | times for point in _test(result, judge)]
+            frontiers += [run | point | times for point in _test(result, examiner)]
     if not frontiers:
         raise NotApplicableError(f"None of the methods applies: {skipped}")
     size, limit = ("n_leaves", max_leaves) if max_leaves else ("n_trees", max_trees or 1)
@@ -197,14 +200,14 @@ def _split(y: Array, stratify: bool, test_size: float, seed: int) -> tuple[Array
     return fit, validation, test
 
 
-def _test(result: Result, judge: HeldOut) -> Iterator[dict[str, float]]:
+def _test(result: Result, examiner: Examiner) -> Iterator[dict[str, float]]:
     for i, point in enumerate(result.frontier.itertuples()):
-        rise = judge.compare(result.export(i)).rise
+        rise = examiner.measure(result.export(i)) - examiner.loss
         yield {
             "n_trees": point.n_trees,
             "n_leaves": point.n_leaves,
             "validation_loss": point.loss,
-            "test_loss": judge.loss + rise,
-            "original_loss": judge.loss,
-            "rise": rise / (abs(judge.loss) or np.nan),
+            "test_loss": examiner.loss + rise,
+            "original_loss": examiner.loss,
+            "rise": rise / (abs(examiner.loss) or np.nan),
         }

@@ -11,7 +11,7 @@ def drawn(weight, rows):
     """Sample 20,000 numbered rows, of which the first 40 are of the second class."""
     numbers = np.arange(20_000.0)[:, None]
     blocks = Blocks.cut(numbers, 1.0 * (numbers < 40), weight, 0 * numbers, rows=rows)
-    ((numbers, labels, weight, _),) = sampling.sample(
+    ((numbers, labels, weight, *_),) = sampling.sample(
         blocks, adapt(trained("gb", 2)[0]), seed=3
     ).collect(tuple)
     return numbers[:, 0], labels[:, 0], weight

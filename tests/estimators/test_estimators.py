@@ -24,14 +24,13 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from xgboost import XGBRegressor
 
 from cvxprune import PrunedClassifier, PrunedRegressor, prune
-from cvxprune.estimators.cross_validation import choose
-from cvxprune.methods import Lasso, Truncate
+from cvxprune.estimators.cross_validation import within_one_standard_error
+from cvxprune.methods import Lasso
 
 X, y = make_friedman1(300, 5, noise=1.0, random_state=0)
 WEIGHT = np.random.default_rng(0).uniform(0.2, 2, len(y))
 BOOSTER = GradientBoostingRegressor(n_estimators=12, learning_rate=0.5, max_depth=2, random_state=0)
 FOREST = RandomForestClassifier(8, max_depth=3, random_state=0)
-pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
 
 
 @parametrize_with_checks(
@@ -73,33 +72,26 @@ def test_penalties_are_cross_validated_as_by_hand():
     assert found.set_params(penalties=3).fit(X, y).cv_results_["penalty"].count() == 3
 
 
-@pytest.mark.parametrize(
-    ("tolerance", "one_standard_error", "expected"),
-    [(None, False, 3), (None, True, 1), (0.05, False, 2), (0.0, False, 3), (0.05, True, 2)],
-)
-def test_the_rules(tolerance, one_standard_error, expected):
-    loss = np.array([2.0, 1.04, 1.02, 0.95, 1.0])
-    errors = {"loss_error": 0.1, "rise_error": [0.02] * 4 + [0]}
-    table = pd.DataFrame({"mean_loss": loss, "mean_rise": loss - 1, **errors})
-    assert choose(table, np.ones(5, bool), tolerance, one_standard_error) == expected
+def test_one_standard_error_picks_the_first_that_qualifies_near_the_best():
+    table = pd.DataFrame({"mean_loss": [2.0, 1.04, 1.02, 0.95, 1.0], "loss_error": 0.1})
+    assert within_one_standard_error(table.assign(qualifies=True)) == 1
+    assert within_one_standard_error(table.assign(qualifies=table.index >= 2)) == 2
 
 
-def test_a_size_between_the_frontiers_is_built_if_the_folds_allow_it():
-    class Coarse(Truncate):
-        def candidates(self, task):
-            first, *_, last = super().candidates(task)
-            return [first, last]
-
-    found = PrunedRegressor(BOOSTER, method=Coarse(), tolerance=1.0, cv=2).fit(X, y)
-    assert 1 < found.n_trees_ < 12
-    assert found.cv_results_["n_trees"].tolist() == [1, found.n_trees_, 12]
+@pytest.mark.parametrize("cv", ["auto", None, KFold(3, shuffle=True, random_state=0)], ids=str)
+def test_the_size_is_the_one_that_prune_chooses(cv):
+    settings = {"method": "truncate", "tolerance": 0.5, "cv": cv}
+    found = PrunedRegressor(BOOSTER, **settings).fit(X, y)
+    seed = np.random.RandomState(0).randint(2**31 - 1)
+    expected = prune(clone(BOOSTER).fit(X, y), X, y, random_state=seed, **settings)
+    assert found.n_trees_ == expected.n_trees < 12
 
 
 def test_default_method_with_folds_holds_on_new_rows():
     rows, labels = make_classification(3000, 5, n_informative=3, flip_y=0.2, random_state=0)
     frame, labels = pd.DataFrame(rows, columns=list("abcde")), np.array(["no", "yes"])[labels]
     forest = clone(FOREST).set_params(max_depth=5)
-    found = PrunedClassifier(forest, cv=2, max_leaves=24, one_standard_error=True)
+    found = PrunedClassifier(forest, cv=2, max_leaves=24)
     found.fit(frame[:600], labels[:600])
     assert sum(tree.get_n_leaves() for tree in found.estimator_) == found.n_leaves_ <= 24
     assert found.feature_names_in_.tolist() == list("abcde")

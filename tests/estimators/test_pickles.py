@@ -23,7 +23,7 @@ def test_predictions_are_the_stored_ones(stored):
 
 def test_newer_parameters_are_at_their_defaults(stored):
     model = stored["fitted"][0]
-    fresh = type(model)(model.estimator, max_leaves=6)
+    fresh = type(model)(model.estimator, max_leaves=6, cv=None)
     assert model.get_params(deep=False) == fresh.get_params(deep=False)
     assert clone(model).max_leaves == 6
 

@@ -14,10 +14,10 @@ from xgboost import XGBRFClassifier
 
 import cvxprune
 from cvxprune import methods
+from cvxprune.budget import Budget
 from cvxprune.candidate import Candidate
 from cvxprune.data.blocks import Blocks
 from cvxprune.data.rows import Rows
-from cvxprune.data.scoring import Scoring
 from cvxprune.methods.base import Task
 from cvxprune.methods.heuristics.pool import Pool
 from cvxprune_adapters import adapt
@@ -59,7 +59,8 @@ def fitted(name):
 def make_task(name, max_trees=None, max_leaves=None, labels=True, seed=0):
     ensemble, y = fitted(name)
     rows = Rows.read(ensemble, X, y if labels else None, WEIGHT)
-    return Task(ensemble, Scoring(ensemble), Blocks.of([rows]), max_trees, max_leaves, "auto", seed)
+    budget = Budget(max_trees or np.inf, max_leaves or np.inf)
+    return Task(ensemble, Blocks.of([rows]), budget, seed=seed)
 
 
 def loss(task, candidate):

@@ -10,7 +10,6 @@ from cvxprune import InfeasibleError, adapt, prune
 from cvxprune.methods import Lasso
 from tests.families import BOOSTERS, CLASSIFIERS, data, output, trained, untrained
 
-pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
 LOSSES = ["squared", "logistic", "exponential"]
 
 

@@ -20,9 +20,9 @@ from sklearn.metrics import (
 )
 
 from cvxprune import UnsupportedModelError, prune
+from cvxprune.methods import Forward
 from tests.families import data, output, size, trained, untrained
 
-pytestmark = pytest.mark.usefixtures("few_synthetic_rows")
 METHODS = ["auto", "forward", "splits", "lasso", "truncate"]
 
 
@@ -122,8 +122,14 @@ def test_a_metric_sets_the_tolerance_of_a_bare_booster(metric):
 
 
 @pytest.mark.parametrize("solver", ["SCS", "clarabel"])
-@pytest.mark.parametrize("method", ["auto", "forward", "splits", "lasso"])
-def test_a_named_solver_really_runs(method, solver, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "solves"),
+    [("auto", False), ("forward", False), (Forward(refit_leaves=False), True), ("lasso", True)],
+    ids=str,
+)
+def test_a_named_solver_runs_and_gives_the_same_model(method, solves, solver, monkeypatch):
+    model, X, y = trained("gb", rounds=4)
+    expected = prune(model, X, y, method=method, max_leaves=16, cv=None).model
     ran, chain = set(), cp.Problem.get_problem_data
 
     def watched(problem, solver, *rest, **options):
@@ -131,10 +137,9 @@ def test_a_named_solver_really_runs(method, solver, monkeypatch):
         return chain(problem, solver, *rest, **options)
 
     monkeypatch.setattr(cp.Problem, "get_problem_data", watched)
-    model, X, y = trained("gb", rounds=4)
-    result = prune(model, X, y, method=method, solver=solver, max_leaves=16)
-    assert ran == {solver.upper()}
-    assert result.model.score(X, y) > 0.35
+    found = prune(model, X, y, method=method, solver=solver, max_leaves=16, cv=None).model
+    assert ran == ({solver.upper()} if solves else set())
+    np.testing.assert_allclose(found.predict(X), expected.predict(X), atol=1e-5)
 
 
 @pytest.mark.parametrize("family", ["forest", "adaboost", "gb", "xgboost", "catboost"])
@@ -228,7 +233,7 @@ def spoiled(array, value):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_input_names_its_cause_before_any_search(changes, cause, monkeypatch):
-    monkeypatch.delattr("cvxprune.selection.search.Search._offers")
+    monkeypatch.delattr("cvxprune.selection.search.SizeSearch.run")
     with pytest.raises((ValueError, TypeError), match=cause):
         prune(trained("gb", 2)[0], **{"X": X, "y": y} | changes)
 
@@ -237,7 +242,7 @@ def test_input_that_does_not_suit_the_model_names_its_cause():
     with pytest.raises(ValueError, match="takes no base_margin"):
         prune(trained("forest", 2)[0], X, y, base_margin=y)
     with pytest.raises(ValueError, match="needs a classifier"):
-        prune(trained("gb")[0], X, y, metric="roc_auc")
+        prune(*trained("gb"), metric="roc_auc")
     with pytest.raises(ValueError, match="y contains infinity"):
         prune(trained("gb")[0], X, spoiled(y, np.inf))
     with pytest.raises(ValueError, match="must be non-negative"):

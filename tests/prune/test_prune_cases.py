@@ -13,7 +13,6 @@ from tests.families import size
 
 CASES = cases_sklearn.CASES + cases_boosters.CASES
 pytestmark = [
-    pytest.mark.usefixtures("few_synthetic_rows"),
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.parametrize("case", CASES, ids=lambda case: case.name),
 ]

@@ -11,7 +11,6 @@ from tests.families import data, output, size, trained, untrained
 from tests.real_data import load
 
 pytestmark = [
-    pytest.mark.usefixtures("few_synthetic_rows"),
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("ignore:.*(feature names|Converting data)"),
 ]
@@ -82,7 +81,7 @@ def test_categories_and_columns_in_another_order(family):
 def test_rows_of_zero_weight_count_for_nothing_and_the_weights_scale_neither(method):
     model, X, y = trained("forest")
     weight = np.arange(len(y)) % 3
-    options = {"method": method, "max_trees": 3}
+    options = {"method": method, "max_trees": 3, "cv": None}  # the model had no weights
     kept = weight > 0
     expected = prune(model, X[kept], y[kept], sample_weight=weight[kept], **options).model
     found = prune(model, X, np.where(kept, y, 1e6), sample_weight=weight / 2**20, **options).model
@@ -126,7 +125,7 @@ def test_rows_of_one_class(family):
     for method in ("auto", "lasso"):
         small = prune(model, X[y == 1], y[y == 1], method=method, max_trees=3).model
         assert small.score(X, y) > 0.6
-    assert prune(model, X[y == 1], y[y == 1]).model.score(X, y) > model.score(X, y) - 0.05
+    assert prune(model, X[y == 1], y[y == 1]).model.score(X, y) == model.score(X, y)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +141,7 @@ def test_the_targets_unit_and_origin_do_not_matter(family, options):
             tree.tree_.value[:] = scale * tree.tree_.value + shift * (family == "forest")
         if family == "gb":
             model.init_.constant_ = scale * model.init_.constant_ + shift
-        small = prune(model, X, scale * y + shift, **{"tolerance": None} | options).model
+        small = prune(model, X, scale * y + shift, cv=None, **options).model
         errors.append(np.mean(((small.predict(X) - shift) / scale - y) ** 2))
     np.testing.assert_allclose(errors, errors[0], rtol=0.03)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import mean_poisson_deviance
 
 from cvxprune import adapt, prune
 from cvxprune.methods import Lasso
@@ -9,7 +10,6 @@ from tests.adapters.cases_boosters import estimator, raw_score
 from tests.families import data, output, trained, untrained
 
 pytestmark = [
-    pytest.mark.usefixtures("few_synthetic_rows"),
     pytest.mark.filterwarnings("error::RuntimeWarning"),
 ]
 WAYS = [{"max_trees": 4}, {"max_leaves": 24}, {"max_trees": 4, "method": "lasso"}]
@@ -200,8 +200,7 @@ def test_base_margins_are_left_to_the_caller(family):
         result = prune(model, X, y, base_margin=margin, validation=held, **way)
         assert mean(result.model).sum() == pytest.approx(y.sum(), rel=0.1)
         found, counts = mean(result.model)[:300], y[:300]
-        deviance = counts * np.log(counts.clip(1e-9) / found) - counts + found
-        assert result.loss == pytest.approx(deviance.mean(), rel=1e-3)
+        assert result.loss == pytest.approx(mean_poisson_deviance(counts, found), rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -194,7 +194,7 @@ class LightGBMAdapter(Adapter):
         kinds = header["feature_infos"].split(" ")
         categorical = [f for f, kind in enumerate(kinds) if kind[0] != "[" and kind != "none"]
         with training():
-            X, y = boosters.as_table(X), np.ravel(y)
+            X, y = boosters.as_table(X, partial(self._recode, X)), np.ravel(y)
             if getattr(model, "class_weight", None) is not None:
                 weights = 1.0 if sample_weight is None else np.asarray(sample_weight)
                 sample_weight = weights * compute_sample_weight(model.class_weight, y)
@@ -234,14 +234,15 @@ class LightGBMAdapter(Adapter):
                 f"X has {len(found)} categorical columns, but the model was trained with "
                 f"{len(known)}. Give the columns the dtypes that they had in training."
             )
+        return boosters.frame_numbers(frame, self.columns, float, partial(self._recode, frame))
 
-        def recode(position: int, labels: pd.Index) -> Array:
-            if known is None:
-                return np.arange(len(labels))
-            codes = pd.Index(known[np.searchsorted(found, position)]).get_indexer(labels)
-            return np.where(codes < 0, np.nan, codes)
-
-        return boosters.frame_numbers(frame, self.columns, float, recode)
+    def _recode(self, X: Any, position: int, labels: pd.Index) -> Array:
+        """Return the code that each of a column's labels had in training."""
+        frame, known = boosters.as_frame(X), _booster(self.model).pandas_categorical
+        if frame is None or not known:
+            return np.arange(len(labels))
+        codes = pd.Index(known[np.searchsorted(_categoricals(frame), position)]).get_indexer(labels)
+        return np.where(codes < 0, np.nan, codes)
 
     def _by_rounds(self, model: Any, rows: Any, step: int = 0, **options: Any) -> Iterator[Array]:
         """Predict a few rounds at a time: trees that stay in the cache are up to 3 times faster."""

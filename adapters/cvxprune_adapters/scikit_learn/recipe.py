@@ -34,7 +34,9 @@ class EstimatorAdapter(Adapter):
             raise NoRecipeError(f"{type(self.model).__name__} is not trained with a base margin")
         with training():
             model = quiet_clone(self.model, seed, n_threads).set_params(**self.final_size())
-            return model.fit(X, y, sample_weight=sample_weight)
+            return model.fit(
+                X, y, **{} if sample_weight is None else {"sample_weight": sample_weight}
+            )
 
 
 def quiet_clone(estimator: Any, seed: int, n_threads: int | None) -> Any:

@@ -175,7 +175,7 @@ class XGBoostAdapter(Adapter):
         types = _booster(self.model).feature_types or []
         with training(), xgboost.config_context(verbosity=0):
             rows = xgboost.DMatrix(
-                boosters.as_table(X),
+                boosters.as_table(X, self._recode),
                 y,
                 weight=sample_weight,
                 base_margin=base_margin,

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cvxprune.methods.base import Task, sizes
+from cvxprune.budget import sizes
+from cvxprune.methods.base import Task
 from cvxprune_adapters.tree import Array
 
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from cvxprune.candidate import Candidate
-from cvxprune.convex import TooLargeError, nonnegative_quadratic
+from cvxprune.convex import nonnegative_quadratic
 from cvxprune.distill.elimination import Elimination
-from cvxprune.distill.leaves import by_outputs
-from cvxprune.distill.lesson import Lesson
+from cvxprune.distill.targets import DistillationSet
 from cvxprune_adapters.tree import Array
 
 MAX_LEARNERS = 20_000  # their Gram matrix takes 3 GiB
@@ -16,7 +15,7 @@ _PRODUCTS = 2e10  # multiplications to spend on the Gram matrix, beyond the fewe
 _FEWEST_ROWS = 10_000
 
 
-class Selection:
+class ForwardSelection:
     """Picks the tree that best closes the gap to the original once the kept ones are projected out.
 
     The loss is taken as quadratic around the original's score, so that one Gram matrix serves
@@ -24,19 +23,15 @@ class Selection:
 
     Parameters
     ----------
-    lesson : Lesson
+    data : DistillationSet
     by_leaves : bool
         Count each tree's gain per leaf.
     """
 
-    def __init__(self, lesson: Lesson, by_leaves: bool) -> None:
-        self.ensemble = ensemble = lesson.rows.ensemble
-        if len(ensemble.trees) > MAX_LEARNERS:
-            raise TooLargeError(
-                f"Forward selection takes at most {MAX_LEARNERS:,} trees, "
-                f"and this model has {len(ensemble.trees):,}."
-            )
-        self.gram, self.means = _gram(lesson)
+    def __init__(self, data: DistillationSet, by_leaves: bool) -> None:
+        self.data = data
+        self.ensemble = ensemble = data.ensemble
+        self.gram, self.means = _gram(data)
         self.floor = 1e-5 * self.gram.diagonal()  # what is left of a tree below this is rounding
         if ensemble.contract.simplex:  # a stiff penalty on the sum steers the choice
             self.gram += 100 * self.gram.diagonal().mean()
@@ -50,12 +45,12 @@ class Selection:
         ensemble, gram = self.ensemble, self.gram
         groups = self.output if ensemble.contract.padded else np.zeros_like(self.output)
         n_groups = ensemble.n_outputs if ensemble.contract.padded else 1
-        gains, kept = Elimination(gram, self.linear), np.zeros(len(gram), dtype=bool)
+        gains, kept = Elimination(gram, self.linear[None]), np.zeros(len(gram), dtype=bool)
         while True:
             counts = np.bincount(groups[kept], minlength=n_groups)
             slots = n_groups * np.maximum(counts[groups] + 1, counts.max())
             leaves = self.leaves[kept].sum() + self.leaves + slots - counts.sum() - 1
-            useful = (gains.vector > 0) & (gains.diagonal > self.floor)
+            useful = (gains.vectors[0] > 0) & (gains.diagonal > self.floor)
             offered = np.flatnonzero(useful & (slots <= n_trees) & (leaves <= n_leaves))
             if len(offered):
                 best = offered[(gains.worth / self.cost)[offered].argmax()]
@@ -81,21 +76,23 @@ class Selection:
         return weights
 
 
-def _gram(lesson: Lesson) -> tuple[Array, Array]:
+def _gram(data: DistillationSet) -> tuple[Array, Array]:
     """Return the learners' Gram matrix under the loss's curvature, and the means taken out."""
-    ensemble, rows = lesson.rows.ensemble, lesson.rows
-    n_trees, groups = len(ensemble.trees), by_outputs(ensemble.trees)
+    ensemble, n_trees = data.ensemble, len(data.ensemble.trees)
     gram, means = np.zeros((n_trees, n_trees)), np.zeros((ensemble.n_outputs, n_trees))
-    curvature = lesson.curvature(rows.original)
-    curvature += 0.05 * lesson.row_curvature * lesson.weight  # sure rows must stay sure
-    for outputs, learners in groups:
-        wanted = max(_FEWEST_ROWS, _PRODUCTS / len(learners) ** 2 / len(groups))
-        used = np.arange(int(min(wanted, lesson.held_out.start)))
-        weight = curvature[used, outputs] / curvature[used, outputs].sum(axis=0).clip(1e-300)
-        root = np.sqrt(weight * curvature[:, outputs].sum(axis=0) / lesson.row_curvature)
+    curvature = data.safe_curvature(data.teacher).T / data.row_curvature.mean()
+    first = np.array([tree.output for tree in ensemble.trees])
+    groups = [np.flatnonzero(first == output) for output in np.unique(first)]
+    wanted = max(_FEWEST_ROWS, _PRODUCTS * len(groups) / n_trees**2)
+    used = np.sort(np.random.default_rng(0).permutation(len(data))[: int(wanted)])
+    rows = data.rows.take(used)
+    for learners in groups:
+        outputs = ensemble.trees[learners[0]].outputs
+        weight = curvature[used, outputs] / curvature[used, outputs].sum(axis=0)
+        root = np.sqrt(weight * curvature[:, outputs].sum(axis=0))
         H = np.empty((len(learners), *weight.shape), dtype=np.float32)
         for column, t in zip(H, learners, strict=True):
-            values = rows.output(t, used)
+            values = rows.output(ensemble.trees[t])
             if ensemble.contract.intercept:
                 means[outputs, t] = (weight * values).sum(axis=0)
             column[:] = (values - means[outputs, t]) * root

@@ -1,0 +1,96 @@
+"""Sets of rows as bits, 64 to a word: indicator columns at a 32nd of their size as floats."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
+
+from cvxprune_adapters.compiled import compiled
+from cvxprune_adapters.tree import Array
+
+ONE = np.uint64(1)
+
+
+def pack(member: Array) -> Array:
+    """Return the bits of a boolean for each row."""
+    return np.packbits(np.pad(member, (0, -len(member) % 64)), bitorder="little").view(np.uint64)
+
+
+@intrinsic
+def _popcount(context: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, words: builder.ctpop(words[0])
+
+
+@compiled
+def members(bits: Array, out: Array) -> Array:
+    """Return a set's row numbers, as the start of `out`."""
+    count = 0
+    for w in range(len(bits)):
+        word = bits[w]
+        while word:
+            out[count] = 64 * w + trailing_zeros(word)  # type: ignore[call-arg]
+            word &= word - ONE
+            count += 1
+    return out[:count]
+
+
+@compiled
+def resample(sets: Array, which: Array, rows: Array) -> Array:
+    """Return some of the sets on other rows, of which there are a multiple of 64."""
+    out = np.empty((len(which), len(rows) // 64), np.uint64)
+    for i in range(len(which)):
+        bits = sets[which[i]]
+        for w in range(out.shape[1]):
+            word = np.uint64(0)
+            for b in range(64):
+                row = np.uint64(rows[64 * w + b])
+                word |= (bits[row >> np.uint64(6)] >> (row & np.uint64(63)) & ONE) << np.uint64(b)
+            out[i, w] = word
+    return out
+
+
+@compiled
+def overlaps(first: Array, second: Array, lower_half: bool) -> Array:
+    """Return how many rows each pair of sets shares; with `lower_half`, zero above the diagonal."""
+    out = np.zeros((len(first), len(second)))
+    for start in range(0, len(second), 32):  # so many sets stay in the cache
+        for i in range(start if lower_half else 0, len(first)):
+            one = first[i]
+            for j in range(start, min(start + 32, i + 1 if lower_half else len(second))):
+                other, count = second[j], np.uint64(0)
+                for w in range(len(one)):
+                    count += _popcount(one[w] & other[w])  # type: ignore[call-arg]
+                out[i, j] = count
+    return out
+
+
+@compiled
+def sums(sets: Array, which: Array, values: Array) -> Array:
+    """Return the (len(which), width) sums of (width, n_rows) values over some of the sets."""
+    out = np.empty((len(which), len(values)))
+    scratch = np.empty(values.shape[1], np.uint32)
+    for i in range(len(which)):
+        rows = members(sets[which[i]], scratch)
+        for k in range(len(values)):
+            total = 0.0
+            for row in rows:
+                total += values[k, row]
+            out[i, k] = total
+    return out
+
+
+@compiled
+def spread(sets: Array, which: Array, values: Array, n_rows: int) -> Array:
+    """Return, for each row, the sum of the values of the sets that hold it: (width, n_rows)."""
+    out = np.zeros((values.shape[1], n_rows))
+    scratch = np.empty(n_rows, np.uint32)
+    for i in range(len(which)):
+        rows = members(sets[which[i]], scratch)
+        for k in range(len(out)):
+            value = values[i, k]
+            for row in rows:
+                out[k, row] += value
+    return out

@@ -1,0 +1,54 @@
+"""What every split candidate would gain on a set of rows.
+
+A derivative is ``gradient + 1j * curvature``, so that one pass adds both. Derivatives have the
+shape (width, n_rows), and histograms (width, n_cells + 1), with the sum over all rows last.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxprune.distill.splits import Binned
+from cvxprune_adapters.compiled import compiled
+from cvxprune_adapters.tree import Array
+
+
+@compiled
+def count(binned: Binned, rows: Array, derivatives: Array, histogram: Array) -> None:
+    """Fill the histogram of these rows."""
+    cells = binned.cells
+    for k in range(len(histogram)):
+        sums, total = histogram[k], 0j
+        sums[:] = 0
+        for row in rows:
+            value = derivatives[k, row]
+            total += value
+            for slot in range(cells.shape[1]):
+                sums[cells[row, slot]] += value
+        sums[-1] = total
+
+
+@compiled
+def left_sums(binned: Binned, sums: Array, out: Array) -> None:
+    """Fill in what each test sends left of one output's histogram."""
+    running = 0j
+    for test in range(len(out)):
+        if not binned.extends[test]:
+            running = 0j
+        for at in range(binned.starts[test], binned.starts[test + 1]):
+            running += sums[binned.added[at]]
+        out[test] = running
+
+
+@compiled
+def open_slots(binned: Binned, parent: Array, test: Array, node: int) -> Array:
+    """Return the slots that interaction constraints allow at a node of a `Sketch`."""
+    allowed = np.zeros(binned.groups.shape[1], np.bool_)
+    for group in binned.groups:
+        at = node
+        while at and group[binned.slot[test[(at - 1) // 2]]]:
+            at = parent[(at - 1) // 2]
+        if not at:
+            for slot in range(len(group)):
+                allowed[slot] |= group[slot]
+    return allowed

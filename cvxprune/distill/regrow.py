@@ -1,0 +1,166 @@
+"""A given number of trees, grown from the ensemble's own splits, each to suit all the others."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxprune.candidate import Candidate
+from cvxprune.distill import histograms
+from cvxprune.distill.bounds import clip
+from cvxprune.distill.constants import CONSTANTS
+from cvxprune.distill.leaves import Routed
+from cvxprune.distill.sketch import Sketch
+from cvxprune.distill.splits import Binned
+from cvxprune.distill.targets import DistillationSet, Setting
+from cvxprune_adapters.compiled import compiled
+from cvxprune_adapters.tree import Array
+
+
+def regrow(
+    data: DistillationSet, rounds: int, n_leaves: int, depth: int, setting: Setting
+) -> Routed:
+    """Return this many trees for each output, of at most these leaves and this depth each.
+
+    At first an equal share of the teacher stands in for each tree. A new tree takes the place of
+    its share and makes up for the errors of the others; further sweeps grow each again.
+    """
+    ensemble, binned = data.ensemble, data.splits.binned
+    simplex, width = ensemble.contract.simplex, ensemble.trees[0].values.shape[1]
+    outputs = [slice(k, k + width) for k in range(0, ensemble.n_outputs, width)] * rounds
+    offsets = ensemble.offsets if simplex else data.centre
+    weight = 1 / rounds if simplex else 1.0
+    limits = (0.0, weight, weight) if simplex else (-np.inf, np.inf, 0.0)
+    share, score = (data.teacher - offsets[:, None]) / rounds, data.teacher.copy()
+    grown: dict[int, tuple[Sketch, Array, Array]] = {}
+    for t, k in [*enumerate(outputs)] * (1 if simplex else CONSTANTS.sweeps):
+        present = grown[t][1].take(grown[t][2], axis=0).T if t in grown else share[k]
+        curvature = data.safe_curvature(score)[k]
+        derivatives = data.gradient(setting.blend, score)[k] + curvature * (1j - present)
+        ridge = CONSTANTS.growth_ridge * data.row_curvature[k]
+        parent, test, values, at = _grow(
+            binned, np.ascontiguousarray(derivatives), n_leaves, depth, ridge, *limits
+        )
+        change = values.take(at, axis=0).T - present
+        # A tree that is grown greedily can be worse than the one that it would replace.
+        if (
+            t not in grown
+            or np.vdot(change, derivatives.real + curvature * (present + change / 2)) < 0
+        ):
+            grown[t] = Sketch(parent, test), values, at
+            score[k] += change
+    trees = []
+    for (sketch, values, at), k in zip(grown.values(), outputs, strict=True):
+        cover = sketch.totals(np.bincount(at, data.cover, len(values)))
+        trees += sketch.trees(data.splits, [values / weight], cover, k.start)[0]
+    candidate = Candidate(ensemble, trees, np.full(len(trees), weight), offsets, "regrow")
+    return Routed(candidate, [at for _, _, at in grown.values()], data)
+
+
+@compiled
+def _grow(
+    binned: Binned,
+    derivatives: Array,
+    n_leaves: int,
+    depth: int,
+    ridge: Array,
+    least: float,
+    most: float,
+    total: float,
+) -> tuple[Array, Array, Array, Array]:
+    """Grow one tree, best leaf first; return its sketch, its nodes' values and each row's leaf."""
+    width, n_rows = derivatives.shape
+    n_nodes = 2 * n_leaves - 1
+    parent, test = np.zeros(n_leaves - 1, np.intp), np.zeros(n_leaves - 1, np.intp)
+    values, low = np.zeros((n_nodes, width)), np.full((n_nodes, width), least)
+    high, gain = np.full((n_nodes, width), most), np.zeros(n_nodes)
+    best, level = np.zeros(n_nodes, np.intp), np.zeros(n_nodes, np.intp)
+    start, stop = np.zeros(n_nodes, np.intp), np.full(n_nodes, n_rows)
+    order, spare = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
+    for row in range(n_rows):
+        order[row] = row
+    at, counted = (
+        np.zeros(n_rows, np.uint32),
+        np.empty((2, width, binned.n_cells + 1), np.complex128),
+    )
+    n_splits, node = 0, 0
+    while True:
+        new = range(max(2 * n_splits - 1, 0), 2 * n_splits + 1)
+        for child in new:
+            histogram = counted[child % 2]
+            histograms.count(binned, order[start[child] : stop[child]], derivatives, histogram)
+            for k in range(width):  # each value is shrunk toward its parent's
+                sums = histogram[k, -1]
+                values[child, k] = (ridge[k] * values[node, k] - sums.real) / (sums.imag + ridge[k])
+                if child:
+                    low[child, k], high[child, k] = low[node, k], high[node, k]
+            clip(values[child], low[child], high[child], total)
+        sign = binned.monotone[binned.slot[best[node]]] if n_splits else 0
+        if sign:
+            lower, upper = 2 * n_splits - (sign > 0), 2 * n_splits - (sign < 0)
+            for k in range(width):
+                high[lower, k] = low[upper, k] = middle = (values[lower, k] + values[upper, k]) / 2
+                values[lower, k] = min(values[lower, k], middle)
+                values[upper, k] = max(values[upper, k], middle)
+        for child in new:
+            if level[child] < depth:
+                allowed = histograms.open_slots(binned, parent, test, child)
+                gain[child], best[child] = _best_test(
+                    binned,
+                    counted[child % 2],
+                    allowed,
+                    ridge,
+                    values[child],
+                    low[child],
+                    high[child],
+                )
+        node = 0
+        for other in range(2 * n_splits + 1):
+            if gain[other] > gain[node]:
+                node = other
+        if n_splits == n_leaves - 1 or gain[node] <= 0:
+            return parent[:n_splits], test[:n_splits], values[: 2 * n_splits + 1], at
+        parent[n_splits], test[n_splits], gain[node] = node, best[node], 0
+        left, column = binned.left[best[node]], binned.columns[binned.slot[best[node]]]
+        middle_row, n_right, first = start[node], 0, 2 * n_splits + 1
+        for row in order[start[node] : stop[node]]:
+            goes_left = left[column[row]]
+            order[middle_row] = spare[n_right] = row
+            at[row] = first + 1 - goes_left
+            middle_row, n_right = middle_row + goes_left, n_right + 1 - goes_left
+        for i in range(n_right):
+            order[middle_row + i] = spare[i]
+        start[first], stop[first] = start[node], middle_row
+        start[first + 1], stop[first + 1] = middle_row, stop[node]
+        level[first] = level[first + 1] = level[node] + 1
+        n_splits += 1
+
+
+@compiled
+def _best_test(
+    binned: Binned,
+    histogram: Array,
+    allowed: Array,
+    ridge: Array,
+    value: Array,
+    low: Array,
+    high: Array,
+) -> tuple[float, int]:
+    """Return the gain and number of the best test, for children that start from this value."""
+    left, gains = np.empty(len(binned.slot), np.complex128), np.zeros(len(binned.slot))
+    for k in range(len(histogram)):
+        histograms.left_sums(binned, histogram[k], left)
+        whole, down, up = histogram[k, -1], low[k] - value[k], high[k] - value[k]
+        for t in range(len(gains)):
+            here, there = left[t].imag, whole.imag - left[t].imag
+            g, other = left[t].real + here * value[k], whole.real - left[t].real + there * value[k]
+            step = min(max(-g / (here + ridge[k]), down), up)
+            rest = min(max(-other / (there + ridge[k]), down), up)
+            gain = -step * (2 * g + (here + ridge[k]) * step)
+            gain -= rest * (2 * other + (there + ridge[k]) * rest)
+            in_order = binned.monotone[binned.slot[t]] * (rest - step) >= 0
+            gains[t] += gain if in_order and min(here, there) > 1e-9 * whole.imag else -np.inf
+    gain, best = 0.0, 0
+    for t in range(len(gains)):
+        if gains[t] > gain and allowed[binned.slot[t]]:
+            gain, best = gains[t], t
+    return gain, best

@@ -1,0 +1,158 @@
+"""The guard on any scikit-learn score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import check_scoring, get_scorer
+
+from cvxprune.data.scoring import Scoring, each_class
+from cvxprune.guards.guard import Guard, check_limit
+from cvxprune.guards.held_out import HeldOut, Part
+from cvxprune.guards.risk import Risk
+from cvxprune_adapters.rows import count_rows, take_rows
+from cvxprune_adapters.tree import Array
+
+_BLOCKS = 30  # for the jackknife: Student's bound is then within 4% of the normal one
+
+
+@dataclass(frozen=True, eq=False)
+class Metric(Guard):
+    """A scikit-learn score falls by at most ``tolerance * abs(score)``.
+
+    Parameters
+    ----------
+    metric : str or callable
+        A scorer or its name. A function ``(estimator, X, y)`` gets rows in the container that
+        X came in, and may call the estimator on that X alone.
+    tolerance : float
+    """
+
+    fooled_by_memory = True
+    metric: Any
+    tolerance: float = 0.01
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.metric, str) or callable(self.metric)):
+            raise TypeError(f"metric must be one scorer or its name, not {self.metric!r}.")
+        check_scoring(scoring=self.metric)
+        check_limit(self.tolerance, "tolerance")
+
+    @property
+    def name(self) -> str:
+        """What the metric is called."""
+        return self.metric if isinstance(self.metric, str) else "metric"
+
+    def value(self, rows: HeldOut, score: Array) -> float:
+        """Return the mean of the parts' scores, weighted by their rows."""
+        scorers = self._scorers(rows)
+        return float(np.average([s(score) for s in scorers], weights=[s.weight for s in scorers]))
+
+    def risks(self, rows: HeldOut, score: Array) -> Iterator[Risk]:
+        scorers = self._scorers(rows)
+        before = rows.once((self, "value"), lambda: self.value(rows, rows.original))
+        kept = 1 - self.tolerance * np.sign(before)
+        excess = kept * before - self.value(rows, score)
+        if excess > 0:  # it fails whatever its error, which takes many more calls
+            yield Risk(self.name, excess / (abs(before) or 1), 0.0)
+            return
+        old = rows.once((self, "blocks"), lambda: [s.influence(rows.original) for s in scorers])
+        total = sum(s.weight for s in scorers)
+        influence = np.concatenate(
+            [
+                s.weight / total * (kept * a - s.influence(score))
+                for s, a in zip(scorers, old, strict=True)
+            ]
+        )
+        unseen = abs(before) / (rows.units.max() + 1)  # one more row could cost its whole share
+        yield Risk.of(self.name, excess, influence[np.isfinite(influence)], unseen, before)
+
+    def _scorers(self, rows: HeldOut) -> list[_PartScorer]:
+        def make() -> list[_PartScorer]:
+            pairs = zip(rows.parts, rows.spans, strict=True)
+            scorers = [_PartScorer(self.metric, rows, part, span) for part, span in pairs]
+            if defined := [s for s in scorers if np.isfinite(s(rows.original))]:
+                return defined
+            raise ValueError(f"The metric {self.metric!r} is not defined on these rows.")
+
+        return rows.once(self, make)
+
+
+class _PartScorer:
+    """A scorer on one part of the held-out rows, under the user's own weights."""
+
+    def __init__(self, metric: Any, rows: HeldOut, part: Part, span: slice) -> None:
+        self.scorer, self.scoring, self.span = get_scorer(metric), rows.scoring, span
+        self.X = part.rows.encoded[:, :1] if isinstance(metric, str) else part.given.X
+        labels, self.weights = rows.labels[span], part.rows.weight
+        made_up = isinstance(metric, str) or part.synthetic
+        self.y = self.scoring.decode(labels) if made_up else part.given.y
+        self.weight = self.weights.sum()
+        self.weighted, self.repeated = np.ptp(self.weights) > 1e-9 * self.weights.max(), False
+        # Units are dealt out in the order of their classes, so that each block spans them all.
+        kind = each_class(labels).argmax(axis=1) * (self.scoring.classes is not None)
+        order, self.blocks = np.argsort(kind, kind="stable"), np.empty(len(kind), dtype=int)
+        count = max(_BLOCKS // len(rows.parts), 2)
+        self.blocks[order] = pd.factorize(rows.units[span][order])[0] % count
+        try:
+            self(rows.original)
+        except TypeError:  # it takes no weights, so rows are repeated in proportion to them
+            self.weighted, self.repeated = False, True
+
+    def __call__(self, score: Array, kept: Array | None = None) -> float:
+        kept = np.arange(len(self.weights)) if kept is None else kept
+        if self.repeated:
+            total = np.cumsum(self.weights[kept])
+            kept = kept[total.searchsorted((np.arange(len(kept)) + 0.5) / len(kept) * total[-1])]
+        options = {"sample_weight": self.weights[kept]} if self.weighted else {}
+        kind = _Regressor if self.scoring.classes is None else _Classifier
+        model = kind(score[self.span][kept], self.scoring)
+        return float(
+            self.scorer(model, take_rows(self.X, kept), take_rows(self.y, kept), **options)
+        )
+
+    def influence(self, score: Array) -> Array:
+        """Return what each block adds to the score's error, by leaving it out."""
+        count = self.blocks.max() + 1
+        if count < 2:
+            return np.zeros(0)
+        without = np.array([self(score, np.flatnonzero(self.blocks != b)) for b in range(count)])
+        return np.sqrt(1 - 1 / count) * (np.nanmean(without) - without)
+
+
+class _Scored(BaseEstimator):
+    """Predictions that are already made, dressed as the estimator that a scorer expects."""
+
+    def __init__(self, raw: Array, scoring: Scoring) -> None:
+        self.raw, self.scoring = raw, scoring
+
+    def predict(self, X: Any) -> Array:
+        return self.scoring.decode(self.scoring.soft(self._raw(X)))
+
+    def _raw(self, X: Any) -> Array:
+        if count_rows(X) != len(self.raw):
+            raise ValueError("A metric must call the estimator on the X that it is given, whole.")
+        return self.raw
+
+
+class _Regressor(RegressorMixin, _Scored):
+    @property
+    def predict_proba(self) -> Any:
+        raise ValueError("This metric needs a classifier, and the model is a regressor.")
+
+
+class _Classifier(ClassifierMixin, _Scored):
+    @property
+    def classes_(self) -> Array | None:
+        return self.scoring.classes
+
+    def predict_proba(self, X: Any) -> Array:
+        return self.scoring.predict(self._raw(X))
+
+    def decision_function(self, X: Any) -> Array:
+        return self._raw(X)[:, 0] if self.raw.shape[1] == 1 else self._raw(X)

@@ -1,0 +1,47 @@
+"""What a model records or reveals of its own loss, where no new rows can measure it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxprune.data.rows import Rows
+from cvxprune.data.scoring import Scoring
+from cvxprune.guards.loss import Closeness
+from cvxprune.selection.labels import Fit
+from cvxprune_adapters.tree import Array
+
+_FEWEST_TREES = 5  # out of bag for a row; the noise of fewer would overstate the loss by a fifth
+_CAUTION = 1.5  # synthetic rows lie a little nearer to the training rows than new ones do
+
+
+def closeness(rows: Rows, tolerance: float) -> Closeness | None:
+    """Return the guard on a share of what is known of the loss, if anything is."""
+    ensemble, scoring = rows.ensemble, Scoring(rows.ensemble)
+    bagged = _out_of_bag(rows)
+    if bagged is not None and (rows.labels is not None or scoring.name == "squared error"):
+        # The trees that saw a row lean toward its label, so the forest lies between the two.
+        labels = rows.original if rows.labels is None else rows.labels
+        floor = np.average(scoring.losses(labels, bagged), axis=0, weights=rows.weight)
+        if rows.labels is None or not scoring.own.smooth:
+            return Closeness(tolerance, floor)
+        # If the truth is the forest stretched by t, a projection of it loses 2t - 1 distances.
+        fit = Fit.of(labels, bagged, classes=True)
+        stretch = np.max(fit.slope + 2 * fit.noise / fit.claim.clip(1e-9), initial=1)
+        return Closeness(tolerance, floor, _CAUTION * (2 * stretch - 1))
+    recorded = ensemble.adapter.recorded_loss() if rows.labels is None else None
+    if recorded is None or ensemble.n_outputs > 1:
+        return None
+    return Closeness(tolerance, np.array([recorded]))
+
+
+def _out_of_bag(rows: Rows) -> Array | None:
+    """Return a forest's score of its training rows by only the trees that did not see each."""
+    ensemble = rows.ensemble
+    unseen_by = ensemble.adapter.out_of_bag(rows.routes) if ensemble.kind == "averaged" else None
+    if unseen_by is None or unseen_by.sum(axis=1).mean() < _FEWEST_TREES:
+        return None
+    total = np.zeros_like(rows.original)
+    for tree, unseen in zip(ensemble.trees, unseen_by.T, strict=True):
+        total += unseen[:, None] * rows.output(tree)
+    count = unseen_by.sum(axis=1, keepdims=True)
+    return np.where(count > 0, total / count.clip(1), rows.original)

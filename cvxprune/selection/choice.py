@@ -1,0 +1,141 @@
+"""From a plan and the user's rows to a frontier with its chosen point."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cvxprune.candidate import Candidate
+from cvxprune.data.blocks import Blocks
+from cvxprune.data.dataset import Dataset
+from cvxprune.data.rows import Rows, as_rows, encode_blocks
+from cvxprune.data.sampling import Sample, gather
+from cvxprune.data.scoring import Scoring
+from cvxprune.methods.base import NotApplicableError, Task
+from cvxprune.selection import balance
+from cvxprune.selection.account import account
+from cvxprune.selection.evidence import Evidence
+from cvxprune.selection.frontier import Frontier, Point
+from cvxprune.selection.inspection import Inspected
+from cvxprune.selection.plan import Plan
+from cvxprune.selection.search import SizeSearch
+from cvxprune.threads import one_thread
+from cvxprune_adapters.tree import Array
+
+
+def select(plan: Plan, dataset: Dataset, validation: Dataset | None = None) -> Frontier:
+    """Search where the sample of the rows is: from a cluster, only the frontier comes back."""
+    ensemble = plan.ensemble
+    drawn = gather(dataset, ensemble, plan.seed)
+    held: Blocks[Any] = Blocks([None], [0])
+    if validation is not None:
+        held = gather(validation, ensemble, plan.seed)
+    streamed = None
+    if plan.method.streams:
+        drawn = drawn.persist()
+        if drawn.remote or drawn.collect(lambda sample: sample.thinned)[0]:
+            streamed = _stream(plan, dataset, drawn)
+    (frontier,) = drawn.pair(held).collect(partial(_search, plan, streamed))
+    for point in [*frontier.points, frontier.original]:  # a worker has its own copy of the model
+        point.candidate.ensemble = ensemble
+    if validation is not None and frontier.sampled_loss:
+        _measure_all(frontier, validation)
+    return frontier
+
+
+def _measure_all(frontier: Frontier, validation: Dataset) -> None:
+    """Put the losses on all the validation rows in the place of those on their sample."""
+    ensemble, points = frontier.original.candidate.ensemble, [frontier.chosen, frontier.original]
+    candidates, class_weight = [point.candidate for point in points], frontier.class_weight
+
+    def sums(rows: Rows) -> Array:
+        scoring, weight = Scoring(ensemble), balance.weigh_classes(class_weight, rows).weight
+        assert rows.labels is not None
+        losses = [scoring.losses(rows.labels, c.score(rows)).mean(axis=1) for c in candidates]
+        return np.array([*losses, np.ones(len(rows))]) @ weight
+
+    *totals, weight = encode_blocks(ensemble, *validation[:4]).map(as_rows(ensemble)).sum(sums)
+    for point, total in zip(points, totals, strict=True):
+        point.loss = float(total / weight)
+
+
+def _stream(plan: Plan, dataset: Dataset, drawn: Blocks[Sample]) -> list[Candidate]:
+    """Return the candidates of a method that fits every row, wherever the rows are."""
+
+    def weights(sample: Sample) -> tuple[Any, bool]:
+        rows = Inspected.of(sample, "X").rows
+        declared = balance.declared_weights(rows)
+        return balance.implied_weights(rows) if declared is None else declared, rows.labels is None
+
+    ((class_weight, unlabelled),) = drawn.collect(weights)
+    blocks = encode_blocks(plan.ensemble, *dataset[:4]).map(as_rows(plan.ensemble))
+    blocks = blocks.map(partial(balance.weigh_classes, class_weight))
+    if unlabelled:
+        blocks = blocks.map(lambda rows: rows.but(labels=None))
+    task = Task(plan.ensemble, blocks.persist(), plan.budget, plan.solver, plan.seed)
+    return list(plan.method.candidates(task))
+
+
+@one_thread()
+@np.errstate(all="warn", under="ignore")
+def _search(
+    plan: Plan, streamed: list[Candidate] | None, samples: tuple[Sample, Sample | None]
+) -> Frontier:
+    method, unit = plan.method, plan.budget.unit
+    constant = None if method.constrained else Candidate.folded(plan.ensemble, method.name)
+    evidence = Evidence(replace(plan, tolerance=None, guards=()) if constant else plan, *samples)
+    if streamed is not None:
+        for candidate in streamed:
+            candidate.ensemble = plan.ensemble
+        evidence.trials[0].builders = [method.listed(iter(streamed), evidence.trials[0].task)]
+    search = SizeSearch(evidence)
+    original, doubt = search.original, evidence.doubt if evidence.plan.promises else None
+    one_only = method.sets_size and not plan.promises
+    allowed = plan.budget.fits(original.candidate) and not (one_only or method.constrained)
+    if constant:
+        search.points, allowed = [replace(original, candidate=constant)], False
+    elif doubt is None:
+        search.run()
+    elif not allowed:
+        raise ValueError(f"Nothing can be promised, as {doubt}. Give more, or a size alone.")
+    points = search.points
+    if allowed:
+        smaller = [p for p in points if p.order(unit) < original.order(unit) or plan.tabulates]
+        points = [*smaller, original]
+    points.sort(key=lambda point: (point.order(unit), point.pooled_loss))
+    chosen = _choose(plan, points)
+    rivals = [] if method.shows_curve else search.first_trees(points)
+    measured_on, text = account(evidence, doubt)
+    held = evidence.validation
+    return Frontier(
+        points,
+        chosen,
+        original,
+        rivals,
+        unit,
+        evidence.yardstick.name,
+        measured_on,
+        text,
+        estimated=held is None,
+        sampled_loss=held is not None and held.sample.thinned and plan.metric is None,
+        class_weight=evidence.class_weight,
+    )
+
+
+def _choose(plan: Plan, points: list[Point]) -> Point:
+    """Return the smallest point that qualifies, or the best; raise if none does."""
+    if good := [point for point in points if point.qualifies]:
+        return good[0] if plan.wants_smallest else min(good, key=lambda point: point.pooled_loss)
+    if not points:
+        raise NotApplicableError(
+            f"Method {plan.method.name!r} found no model within {str(plan.budget) or 'reach'}."
+        )
+    best = min(points, key=lambda point: point.worst.bound).worst
+    wanted = "the guards" if plan.tolerance is None else f"tolerance={plan.tolerance}"
+    raise ValueError(
+        f"No model within {str(plan.budget) or 'the constraints'} meets {wanted}; the best needs "
+        f"{max(best.bound, 0):.3g} more, for its {best.name}. Relax one of them."
+    )

@@ -1,0 +1,106 @@
+"""The models that a search has built, and the choice among them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from cvxprune.candidate import Candidate, Unit
+from cvxprune.guards.risk import Risk
+from cvxprune_adapters.tree import Array
+
+
+@dataclass(eq=False)
+class Point:
+    """A model made from the real one, with what the held-out rows say of its kind and size.
+
+    Attributes
+    ----------
+    candidate : Candidate
+    loss : float
+        As reported.
+    pooled_loss : float
+        On all the held-out rows, by which the best model is found.
+    fold_losses : list of float
+    risks : list of Risk
+    qualifies : bool
+        Whether every guard holds here, and at the larger sizes that were tried after it.
+    rank : int or None
+        Its place among a method's candidates.
+    """
+
+    candidate: Candidate
+    loss: float
+    pooled_loss: float
+    fold_losses: list[float]
+    risks: list[Risk] = field(default_factory=list)
+    qualifies: bool = False
+    rank: int | None = None
+
+    @property
+    def holds(self) -> bool:
+        """Whether every guard is shown to hold."""
+        return all(risk.holds for risk in self.risks)
+
+    @property
+    def worst(self) -> Risk:
+        """The risk that is furthest from holding."""
+        return max(self.risks, key=lambda risk: risk.bound)
+
+    def order(self, unit: Unit) -> tuple[int, ...]:
+        """Return what sorts points from small to large."""
+        return self.candidate.size if unit == "trees" else self.candidate.size[::-1]
+
+
+@dataclass(eq=False)
+class Frontier:
+    """What a search found.
+
+    Attributes
+    ----------
+    points : list of Point
+        Those on offer, smallest first.
+    chosen : Point
+    original : Point
+        It is among `points` only if it is allowed.
+    first_trees : list of Point
+    unit : {"trees", "leaves"}
+    loss_name, measured_on, evidence : str
+        The loss, the rows behind it, and in full sentences what the choice rests on.
+    estimated : bool
+        Whether the losses come from other rows or models than validation rows and the real one.
+    sampled_loss : bool
+        Whether they are the model's own loss on only a sample of the validation rows.
+    class_weight : ndarray or None
+        The weights in them.
+    """
+
+    points: list[Point]
+    chosen: Point
+    original: Point
+    first_trees: list[Point]
+    unit: Unit
+    loss_name: str
+    measured_on: str
+    evidence: str
+    estimated: bool
+    sampled_loss: bool
+    class_weight: Array | None
+
+    def best_of_each_size(self, whole_curve: bool) -> list[Point]:
+        """Return one point for each size, less those that a smaller one beats."""
+        ranked = sorted(self.points, key=lambda point: (point is self.chosen, -point.loss))
+        kept, least = [], float("inf")
+        for _, point in sorted({p.order(self.unit)[0]: p for p in ranked}.items()):
+            if whole_curve or point.loss < least or point is self.chosen:
+                kept.append(point)
+            least = min(least, point.loss)
+        return kept
+
+    @property
+    def limited_by(self) -> str | None:
+        """The guard that the next smaller size fails, although its loss would do."""
+        size = self.chosen.order(self.unit)
+        failed = [p for p in self.points if p.order(self.unit) < size and not p.holds]
+        if not failed or (not (below := failed[-1]).risks[0].holds and len(below.risks) > 1):
+            return None
+        return below.worst.name

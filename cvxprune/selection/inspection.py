@@ -1,0 +1,74 @@
+"""What the user's rows are good for, once their labels and coverage have been checked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cvxprune.data.rows import Rows
+from cvxprune.data.sampling import Sample
+from cvxprune.selection import labels
+from cvxprune.selection.coverage import uncovered
+
+
+@dataclass(eq=False)
+class Inspected:
+    """A sample whose labels are neither flipped nor shuffled.
+
+    Attributes
+    ----------
+    sample : Sample
+        Without its labels if a class has been left out, as they would teach a model to ignore it.
+    name : str
+    fit : Fit or None
+        How the labels follow the model, if there are any.
+    lacks_a_class : bool
+    """
+
+    sample: Sample
+    name: str
+    fit: labels.Fit | None
+    lacks_a_class: bool
+
+    @classmethod
+    def of(cls, sample: Sample, name: str) -> Inspected:
+        """Check a sample's labels."""
+        rows, fit = sample.rows, None
+        if lacking := labels.lacks_a_class(rows):
+            sample = sample._replace(rows=rows.but(labels=None))
+        elif rows.labels is not None:
+            if sample.complete:
+                labels.check_index(sample.dataset, rows, name)
+            labels.check_order(rows, fit := labels.Fit.on(rows), name)
+        return cls(sample, name, fit, lacking)
+
+    @property
+    def rows(self) -> Rows:
+        """The sample's rows."""
+        return self.sample.rows
+
+    def check_scale(self, usual: labels.Fit | None = None) -> None:
+        """Raise if the labels are on another scale than the model's, or than the usual ones."""
+        if self.fit is not None:
+            labels.check_scale(self.rows, self.fit, self.name, usual)
+
+    def gap(self) -> str | None:
+        """Return how the rows fall short of covering the training data, if they do."""
+        if share := uncovered(self.rows):
+            return (
+                f"the rows of {self.name} cover only a part of what the model was trained on: at "
+                f"least {share:.0%} of its training data lay where none of them do"
+            )
+        return None
+
+    def repeats(self, other: Inspected) -> bool:
+        """Say whether these rows are among the others, more often than those repeat each other."""
+        own, others = (_fingerprints(rows) for rows in (self.rows, other.rows))
+        natural = pd.Series(others).duplicated(keep=False).mean()
+        return bool(np.isin(own, others).mean() > natural + 0.1 + 2 * len(own) ** -0.5 * natural)
+
+
+def _fingerprints(rows: Rows) -> np.ndarray:
+    return pd.util.hash_pandas_object(pd.DataFrame(rows.encoded), index=False).to_numpy()

@@ -1,0 +1,194 @@
+"""Whether labels are those that the model was trained for.
+
+Wrong labels make the original look bad, and so any small model good. An honest model may be weak,
+and its data may drift, so only what neither explains is an error.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from cvxprune.data.dataset import Dataset
+from cvxprune.data.rows import Rows
+from cvxprune.data.scoring import Scoring, each_class
+from cvxprune_adapters.tree import Array
+
+_SURE = 4.0  # standard errors: chance goes so far once in 30,000 times
+_CLEAR = 0.3  # a correlation that only a model with real skill reaches
+# A model that has only fitted noise spreads its predictions of new rows less than this, relative
+# to the labels. So beyond it, a model must have some skill.
+_BOLD = 0.8
+_FACTOR = 3.0  # no drift multiplies the labels by this much
+
+
+class Fit(NamedTuple):
+    """How each column of the labels follows the model's predictions.
+
+    Attributes
+    ----------
+    correlation : ndarray
+        Of ranks, unless the labels are classes.
+    noise : float
+        Its standard error, were there none.
+    claim : ndarray
+        The correlation that the predictions' spread implies, if they are calibrated.
+    slope : ndarray
+    """
+
+    correlation: Array
+    noise: float
+    claim: Array
+    slope: Array
+
+    @classmethod
+    def of(cls, labels: Array, predicted: Array, classes: bool) -> Fit:
+        """Measure the fit; rows count alike, as a few heavy ones would only add noise."""
+        spread, claimed = labels.std(axis=0), predicted.std(axis=0)
+        claim = np.minimum(_ratio(claimed, spread), 1)
+        slope = _ratio(_correlation(labels, predicted) * spread, claimed)
+        if not classes:
+            labels, predicted = rankdata(labels, axis=0), rankdata(predicted, axis=0)
+        return cls(_correlation(labels, predicted), len(labels) ** -0.5, claim, slope)
+
+    @classmethod
+    def on(cls, *parts: Rows) -> Fit:
+        """Measure how the parts' own models fit their labels."""
+        scoring = Scoring(parts[0].ensemble)
+        labels = np.concatenate([rows.labels for rows in parts if rows.labels is not None])
+        predicted = np.concatenate([scoring.soft(rows.original) for rows in parts])
+        return cls.of(labels, predicted, scoring.classes is not None)
+
+    @property
+    def informative(self) -> bool:
+        """Whether the labels show the model to have any skill, so that they could show its loss."""
+        return bool(self.correlation.max() > _SURE / 2 * self.noise)
+
+    def unrelated(self, expected: Array) -> Array:
+        """Return which columns show no skill, and surely under half of the expected correlation."""
+        none = self.correlation < _SURE * self.noise
+        return none & (self.correlation + (_SURE - 1) * self.noise < expected / 2)
+
+
+def check_index(dataset: Dataset, rows: Rows, name: str) -> None:
+    """Raise if pandas' index pairs the labels with other rows, and the model sides with it."""
+    if not all(isinstance(given, pd.Series | pd.DataFrame) for given in dataset[:2]):
+        return
+    own, others = dataset.X.index, dataset.y.index
+    if own.equals(others) or not others.is_unique or not own.isin(others).all():
+        return
+    scoring = Scoring(rows.ensemble)
+    indexed = scoring.code(dataset.y.loc[own[rows.position]])
+    assert rows.labels is not None
+    rise = scoring.loss(rows.labels, rows.original) - scoring.loss(indexed, rows.original)
+    if rise.sum() > 2 * np.linalg.norm(rise):
+        raise ValueError(
+            f"The labels of {name} have its index in another order, and fit the model better by "
+            "index than by position, which is how rows are paired. Pass y.loc[X.index]."
+        )
+
+
+def check_order(rows: Rows, fit: Fit, name: str) -> None:
+    """Raise if the labels are flipped or shuffled."""
+    if (fit.correlation < -max(_SURE * fit.noise, _CLEAR / 3)).any():
+        raise ValueError(
+            f"The labels of {name} run against the model's predictions, as if they were flipped "
+            "or coded in another way than in training."
+        )
+    trained = name == "X" and _are_training_rows(rows)  # on those, even noise is fitted
+    expected = fit.claim * (trained | (fit.claim >= _BOLD))
+    check_skill(fit, expected, name)
+
+
+def check_skill(fit: Fit, expected: Array, name: str) -> None:
+    """Raise if the labels are far less correlated with the predictions than expected."""
+    if fit.unrelated(expected).any():
+        raise ValueError(
+            f"The labels of {name} are unrelated to the model's predictions, as if the rows or the "
+            "labels had been shuffled, or the labels were those of another target."
+        )
+
+
+def check_scale(rows: Rows, fit: Fit, name: str, usual: Fit | None = None) -> None:
+    """Raise if a regressor's labels follow its predictions, but on another scale."""
+    scoring = Scoring(rows.ensemble)
+    if scoring.classes is not None or rows.labels is None:
+        return
+    labels, predicted = rows.labels, scoring.soft(rows.original)
+    start = scoring.soft(rows.margin + rows.ensemble.offsets).mean(axis=0)
+    gap, covered = labels.mean(axis=0) - start, predicted.mean(axis=0) - start
+    # A booster that began far from its labels, and stopped early, has gone some of the way.
+    on_its_way = (rows.ensemble.kind == "boosted") & (_ratio(covered, gap) > 0.05)
+    on_its_way &= np.abs(_ratio(gap, covered * fit.slope) - 1) < 0.5
+    shifted = np.abs(gap - covered) > 0.75 * labels.std(axis=0)
+    stretched = np.abs(np.log(fit.slope.clip(1e-100))) > np.log(_FACTOR)
+    wrong = _worse_than_a_constant(rows, scoring) & (shifted | stretched) & ~on_its_way
+    if usual is not None:
+        wrong |= (fit.slope > _FACTOR * usual.slope) & (usual.correlation > _CLEAR)
+    if (wrong & (fit.correlation > max(_CLEAR, _SURE * fit.noise))).any():
+        raise _scale_error(rows, name)
+
+
+def check_refit(rows: Rows, copy: Rows) -> None:
+    """Raise if the model's own recipe, given these labels, predicts on another scale."""
+    scoring = Scoring(rows.ensemble)
+    fit = Fit.of(scoring.soft(copy.original), scoring.soft(rows.original), classes=False)
+    slopes = np.array([fit.slope, Fit.on(rows).slope]).clip(1e-100)
+    rescaled = (np.abs(np.log2(slopes)) > 1).all(axis=0) & (fit.correlation > 0.9)
+    if scoring.classes is None and rescaled.any():
+        raise _scale_error(rows, "X")
+
+
+def _scale_error(rows: Rows, name: str) -> ValueError:
+    """Return the error for labels that are on another scale."""
+    assert rows.labels is not None
+    y, predicted = rows.labels, Scoring(rows.ensemble).soft(rows.original)
+    return ValueError(
+        f"The labels of {name} are on another scale than the model's predictions: their mean and "
+        f"spread are {y.mean():.3g} and {y.std():.3g}, against {predicted.mean():.3g} and "
+        f"{predicted.std():.3g}. Transform them as for training."
+    )
+
+
+def lacks_a_class(rows: Rows) -> bool:
+    """Say whether a class that the model expects among these rows has been left out of them."""
+    scoring = Scoring(rows.ensemble)
+    if rows.labels is None or scoring.classes is None:
+        return False
+    absent = ~each_class(rows.labels).any(axis=0)
+    expected = each_class(scoring.soft(rows.original)).sum(axis=0)
+    return bool(expected[absent].max(initial=0) > 3)  # else its absence is within chance
+
+
+def _are_training_rows(rows: Rows) -> bool:
+    """Say whether the first tree's cover is the number of these rows, or the sum of curvatures."""
+    ensemble, scoring = rows.ensemble, Scoring(rows.ensemble)
+    start = ensemble.offsets[None]
+    curvature = scoring.fit.curvature(scoring.soft(start), scoring.scale * start)[0, 0]
+    factors = [1] if scoring.fit.name == "squared" else [1, curvature, 2 * curvature]
+    covers = len(rows) * np.array(factors)
+    return bool(np.isclose(ensemble.trees[0].cover[0], covers, rtol=1e-4).any())
+
+
+def _worse_than_a_constant(rows: Rows, scoring: Scoring) -> Array:
+    assert rows.labels is not None
+    if scoring.own.smooth:
+        best = rows.labels.mean(axis=0)
+    else:
+        levels = [getattr(loss, "level", 0.5) for loss in scoring.own_losses]
+        best = np.array(list(map(np.quantile, rows.labels.T, levels)))
+    constant = np.broadcast_to(scoring.link(best), rows.labels.shape)
+    own, plain = (scoring.losses(rows.labels, s).mean(axis=0) for s in (rows.original, constant))
+    return own > plain
+
+
+def _correlation(first: Array, second: Array) -> Array:
+    products = (first - first.mean(axis=0)) * (second - second.mean(axis=0))
+    return _ratio(products.mean(axis=0), first.std(axis=0) * second.std(axis=0))
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return top / np.where(np.abs(bottom) > 1e-100, bottom, np.inf)
