@@ -15,6 +15,8 @@ class Budget:
     trees: float = inf
     leaves: float = inf
     depth: float = inf
+    features: float = inf
+    bytes: float = inf
 
     def __str__(self) -> str:
         return " and ".join(f"max_{name}={most}" for name, most in vars(self).items() if most < inf)
@@ -26,8 +28,8 @@ class Budget:
 
     @property
     def limits_size(self) -> bool:
-        """Whether trees or leaves are limited."""
-        return min(self.trees, self.leaves) < inf
+        """Whether anything is limited."""
+        return min(vars(self).values()) < inf
 
     def limit(self, name: str) -> int | None:
         """Return one of the limits, or None if there is none."""
@@ -36,8 +38,13 @@ class Budget:
     def fits(self, candidate: Candidate) -> bool:
         """Say whether a candidate is within all the limits."""
         n_trees, n_leaves = candidate.size
-        shallow = self.depth == inf or candidate.depth <= self.depth
-        return n_trees <= self.trees and n_leaves <= self.leaves and shallow
+        return (
+            n_trees <= self.trees
+            and n_leaves <= self.leaves
+            and (self.depth == inf or candidate.depth <= self.depth)
+            and (self.features == inf or len(candidate.features) <= self.features)
+            and (self.bytes == inf or candidate.n_bytes <= self.bytes)
+        )
 
     def within(self, name: str, most: float) -> Budget:
         """Return the budget with one limit tightened."""

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+import cloudpickle
 import numpy as np
 
 from cvxprune.data.rows import Rows
+from cvxprune.data.scoring import Scoring
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array, Tree
 
@@ -80,12 +82,31 @@ class Candidate:
         """The most splits on any path."""
         return max((tree.depth for tree in self.trees), default=0)
 
+    @cached_property
+    def features(self) -> Array:
+        """The encoded columns that the trees test."""
+        tested = [tree.feature[tree.left >= 0] for tree in self.trees]
+        return np.unique(np.concatenate([np.zeros(0, dtype=int), *tested]))
+
+    @cached_property
+    def comparisons(self) -> float:
+        """The splits that a row passes, on average, by the trees' cover."""
+        covers = ((tree.node_cover(), tree.left >= 0) for tree in self.trees)
+        return float(sum(cover[inner].sum() / cover[0] for cover, inner in covers))
+
+    @cached_property
+    def n_bytes(self) -> int:
+        """The size of the exported model's pickle."""
+        return len(cloudpickle.dumps(self.export()))
+
     def score(self, rows: Rows) -> Array:
-        """Return the (n_rows, n_outputs) raw score, margin included."""
+        """Return the (n_rows, n_outputs) raw score with its margin, on the rows' model's scale."""
         score = rows.margin + self.offsets
         for tree, weight in zip(self.trees, self.weights, strict=True):
             score[:, tree.outputs] += weight * rows.output(tree)
-        return score
+        if self.ensemble.objective == rows.ensemble.objective:
+            return score
+        return Scoring(rows.ensemble).read(Scoring(self.ensemble), score)
 
     def export(self) -> Any:
         """Return the native model, checked against these trees."""

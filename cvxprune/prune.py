@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from math import inf
 from numbers import Integral
 from typing import Any
 
@@ -17,10 +16,12 @@ from cvxprune.data.scoring import Scoring
 from cvxprune.ensemble import Ensemble, adapt
 from cvxprune.guards.guard import Guard, check_limit
 from cvxprune.guards.metric import Metric
-from cvxprune.methods import Method, NotApplicableError, get_method
+from cvxprune.methods import Auto, Method, NotApplicableError, Splits, get_method
 from cvxprune.result import Result
 from cvxprune.selection.choice import select
 from cvxprune.selection.plan import DEFAULT_TOLERANCE, Plan
+
+LIMITS = ("max_trees", "max_leaves", "max_depth", "max_features", "max_bytes")
 
 
 def prune(
@@ -32,12 +33,16 @@ def prune(
     validation: tuple[Any, ...] | None = None,
     max_trees: int | None = None,
     max_leaves: int | None = None,
+    max_depth: int | None = None,
+    max_features: int | None = None,
+    max_bytes: int | None = None,
     tolerance: float | None = None,
     metric: Any = None,
     guards: Iterable[Guard] = (),
     cv: Any = "auto",
     groups: Any = None,
     method: str | Method = "auto",
+    into: str | None = None,
     solver: str = "auto",
     base_margin: Any = None,
     n_jobs: int | None = None,
@@ -64,6 +69,12 @@ def prune(
         rows that the model was not trained on. They join the evidence, and give the reported loss.
     max_trees, max_leaves : int, optional
         Limits on the exported model, padding included.
+    max_depth : int, optional
+        The most splits on a path. Without it, no tree is deeper than the original's deepest.
+    max_features : int, optional
+        The most input columns that the trees may test. The result still takes all the columns.
+    max_bytes : int, optional
+        The limit on `Result.n_bytes`, the size of the model's pickle.
     tolerance : float, optional
         The relative rise allowed in the loss on new data: log loss for boosted classifiers, Brier
         score for averaged ones, error rate for AdaBoost, else the model's own objective.
@@ -83,6 +94,9 @@ def prune(
     method : str or Method
         "auto", "splits", "forward", "lasso", "truncate", a heuristic's name, or an object from
         `cvxprune.methods`.
+    into : {"sklearn", "lightgbm", "xgboost"}, optional
+        Return a boosted model of that library (HistGradientBoosting, for the first) instead of one
+        of the original's class. The loss and the guards stay the original's.
     solver : str
         The cvxpy solver for the trees' weights, where they are solved for. The result is the same.
     base_margin : array-like, optional
@@ -100,11 +114,18 @@ def prune(
     dataset, held_out = Dataset.of(X, y, sample_weight, base_margin, groups), None
     if validation is not None:
         held_out = _read_validation(validation, base_margin)
+    limits = dict(
+        zip(LIMITS, (max_trees, max_leaves, max_depth, max_features, max_bytes), strict=True)
+    )
+    if into is not None and base_margin is not None:
+        raise ValueError(
+            "into cannot be combined with base_margin, which each library reads otherwise."
+        )
     plan = make_plan(
         model,
         labelled=y is not None or validation is not None,
-        max_trees=max_trees,
-        max_leaves=max_leaves,
+        limits=limits,
+        into=into,
         tolerance=tolerance,
         metric=metric,
         guards=guards,
@@ -122,8 +143,8 @@ def make_plan(
     model: Any,
     *,
     labelled: bool,
-    max_trees: int | None,
-    max_leaves: int | None,
+    limits: dict[str, int | None],
+    into: str | None,
     tolerance: float | None,
     metric: Any,
     guards: Iterable[Guard],
@@ -136,13 +157,8 @@ def make_plan(
 ) -> Plan:
     """Check the settings of `prune`, and fill in the default tolerance."""
     method = get_method(method)
-    limits = {"trees": max_trees, "leaves": max_leaves}
-    budget = Budget(
-        **{
-            name: inf if most is None else check_scalar(most, f"max_{name}", Integral, min_val=1)
-            for name, most in limits.items()
-        }
-    )
+    given = {name: most for name, most in limits.items() if most is not None}
+    budget = Budget(**{k[4:]: check_scalar(v, k, Integral, min_val=1) for k, v in given.items()})
     guards = (guards,) if isinstance(guards, Guard) else tuple(guards)
     if not all(isinstance(guard, Guard) for guard in guards):
         raise TypeError(f"guards must come from cvxprune.guards, not be {guards!r}.")
@@ -156,7 +172,10 @@ def make_plan(
     seed = int(check_random_state(random_state).randint(2**31 - 1))
 
     ensemble = adapt(model)
-    _check_room(ensemble, budget)
+    if into is None:
+        _check_room(ensemble, budget)
+    elif not isinstance(method, Auto | Splits):
+        raise ValueError('into needs new trees, which only the methods "auto" and "splits" grow.')
     labelled = labelled and Scoring(ensemble).reads_labels
     measures = [*guards, *([] if metric is None else [Metric(metric)])]
     if not labelled and any(guard.needs_labels for guard in measures):
@@ -168,7 +187,18 @@ def make_plan(
     elif not (budget.limits_size or method.sets_size) and (labelled or not guards):
         tolerance = DEFAULT_TOLERANCE
     return Plan(
-        ensemble, method, budget, tolerance, metric, guards, cv, solver, seed, n_jobs, progress
+        ensemble,
+        method,
+        budget,
+        tolerance,
+        metric,
+        guards,
+        cv,
+        solver,
+        seed,
+        n_jobs,
+        progress,
+        into,
     )
 
 
@@ -197,7 +227,10 @@ def _check_room(ensemble: Ensemble, budget: Budget) -> None:
             f"so max_trees and max_leaves must be at least {fewest}."
         )
     smallest = min(tree.n_leaves for tree in ensemble.trees) + fewest - 1
-    if not ensemble.contract.free_splits and budget.leaves < smallest:
+    if (
+        not (ensemble.contract.free_splits or ensemble.contract.symmetric)
+        and budget.leaves < smallest
+    ):
         raise NotApplicableError(
             f"The trees of this {name} can only be kept whole, "
             f"so max_leaves must be at least {smallest}."

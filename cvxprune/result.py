@@ -39,8 +39,6 @@ class Result:
         The guard that the next smaller size fails, unless that is just the tolerance on the loss.
     method : str
         What made the model; "original" if nothing smaller qualified.
-    frontier : pandas.DataFrame
-        `n_trees`, `n_leaves`, `loss` and `method` of the best model at each size.
     chosen : int
         The row of `frontier` that `model` is.
     first_trees : pandas.DataFrame
@@ -55,13 +53,10 @@ class Result:
         self.loss, self.original_loss = chosen.loss, found.original.loss
         self.loss_name, self.estimated = found.loss_name, found.estimated
         self.measured_on, self.evidence = found.measured_on, found.evidence
-        self.limited_by = found.limited_by
-        self.frontier = pd.DataFrame(
-            [(*p.candidate.size, p.loss, p.candidate.method) for p in points],
-            columns=["n_trees", "n_leaves", "loss", "method"],
-        )
+        self.limited_by, self._change = found.limited_by, found.chosen.change
+        self._losses = [point.loss for point in points]
         firsts = [(*p.candidate.size, p.loss) for p in found.first_trees]
-        self.first_trees = pd.DataFrame(firsts, columns=self.frontier.columns[:3])
+        self.first_trees = pd.DataFrame(firsts, columns=["n_trees", "n_leaves", "loss"])
         self.n_trees, self.n_leaves = chosen.candidate.size
         self.method, self.model = chosen.candidate.method, chosen.candidate.export()
 
@@ -86,9 +81,25 @@ class Result:
         )
 
     @cached_property
+    def frontier(self) -> pd.DataFrame:
+        """The best model at each size; `comparisons` are the splits that an average row passes."""
+        rows = [
+            (*c.size, loss, c.method, c.depth, c.n_bytes, len(c.features), c.comparisons)
+            for c, loss in zip(self._candidates, self._losses, strict=True)
+        ]
+        costs = ["depth", "n_bytes", "n_features", "comparisons"]
+        return pd.DataFrame(rows, columns=[*self.first_trees.columns, "method", *costs])
+
+    @cached_property
     def n_bytes(self) -> int:
         """The size of the pickled model."""
         return len(cloudpickle.dumps(self.model))
+
+    @property
+    def features(self) -> list[Any]:
+        """The columns that the trees still test: by name if the model has names, else by place."""
+        adapter = self._original.ensemble.adapter
+        return adapter.column_names(self._candidates[self.chosen].features)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -115,6 +126,11 @@ class Result:
         notes = [f"The {figure} {source} {self.measured_on}.", self.evidence]
         if self.limited_by:
             notes.append(f"What holds the size up is the guard on the {self.limited_by}.")
+        if self._change:
+            notes.append(self._change)
+        ensemble = self._candidates[self.chosen].ensemble
+        if ensemble.contract.simplex and ensemble.contract.free_splits:
+            notes.append('As a boosted model, with into="sklearn", it could be much smaller still.')
         return title, table, " ".join(notes)
 
     def __repr__(self) -> str:

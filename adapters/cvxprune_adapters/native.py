@@ -74,6 +74,24 @@ class NativeModel(ABC):
         is at least one tree, and under `padded` equally many for each output, in any order.
         """
 
+    def model_columns(self, encoded: Array) -> Array:
+        """Return the places, among the model's columns, of some encoded ones."""
+        columns = getattr(self, "columns", None)
+        return encoded if columns is None else columns.kept[encoded]
+
+    def column_names(self, encoded: Array) -> list[Any]:
+        """Return the model's names for some encoded columns, or else their places."""
+        places = sorted(self.model_columns(encoded).tolist())
+        for attribute in ("feature_names_in_", "feature_names_", "feature_names", "feature_name"):
+            if (names := getattr(self.model, attribute, None)) is not None:
+                names = names() if callable(names) else names
+                return [str(names[place]) for place in places]
+        return places
+
+    def portable(self, thresholds: Array) -> Array:
+        """Return all but equal thresholds, which other programs read as the library does."""
+        return thresholds
+
     def out_of_bag(self, routes: Array) -> Array | None:
         """Return which trees did not see which rows, if these are exactly the training rows."""
         return None

@@ -13,6 +13,7 @@ from cvxprune.losses import get_loss
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
 
+_LEAST_CHANCE = 1e-4  # a forest's probability of zero is no surer than this
 _LOSS_NAMES = {
     "squared": "squared error",
     "brier": "Brier score",
@@ -125,10 +126,20 @@ class Scoring:
         return self.fit.mean(self.scale * score)
 
     def link(self, target: Array) -> Array:
-        """Return the score that predicts a regressor's target: the inverse of `soft`."""
-        if self.fit.name == "logistic":
-            return logit(target.clip(1e-12, 1 - 1e-12)) / self.scale
-        return (target if self.fit.name == "squared" else np.log(target.clip(1e-100))) / self.scale
+        """Return the score that predicts a target: the inverse of `soft`."""
+        if self.fit.name == "squared":
+            return target / self.scale
+        if self.fit.domain[1] > 1:
+            return np.log(target.clip(1e-100)) / self.scale
+        chance = target.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        if self.fit.name == "logistic" or self.n_outputs == 1:
+            return logit(chance) / self.scale / (1 + self.votes)
+        return (np.log(chance) - np.log(chance).mean(axis=1, keepdims=True)) / self.scale
+
+    def read(self, other: Scoring, score: Array) -> Array:
+        """Return the score that predicts here what this one does under another scoring."""
+        same = (self.fit, self.scale) == (other.fit, other.scale)
+        return score if same else self.link(other.soft(score))
 
     def predict(self, score: Array) -> Array:
         """Return what the native model predicts: each class's probability, or each output."""

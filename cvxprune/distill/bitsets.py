@@ -67,30 +67,42 @@ def overlaps(first: Array, second: Array, lower_half: bool) -> Array:
     return out
 
 
-@compiled
 def sums(sets: Array, which: Array, values: Array) -> Array:
     """Return the (len(which), width) sums of (width, n_rows) values over some of the sets."""
-    out = np.empty((len(which), len(values)))
-    scratch = np.empty(values.shape[1], np.uint32)
+    padded = np.zeros((len(values), 64 * sets.shape[1]))
+    padded[:, : values.shape[1]] = values
+    return np.transpose([_sums(sets, which, row.reshape(-1, 64).T.copy()) for row in padded])
+
+
+def spread(sets: Array, which: Array, values: Array, n_rows: int) -> Array:
+    """Return, for each row, the sum of the values of the sets that hold it: (width, n_rows)."""
+    return np.array([_spread(sets, which, column.copy()).T.ravel()[:n_rows] for column in values.T])
+
+
+# Rows stand here by bit and then by word, so that vector instructions take many words at once.
+
+
+@compiled
+def _sums(sets: Array, which: Array, values: Array) -> Array:
+    out = np.empty(len(which))
     for i in range(len(which)):
-        rows = members(sets[which[i]], scratch)
-        for k in range(len(values)):
-            total = 0.0
-            for row in rows:
-                total += values[k, row]
-            out[i, k] = total
+        bits, total = sets[which[i]], 0.0
+        for b in range(64):
+            line, mask = values[b], ONE << np.uint64(b)
+            for w in range(len(bits)):
+                value = line[w]
+                total += value if bits[w] & mask else 0.0
+        out[i] = total
     return out
 
 
 @compiled
-def spread(sets: Array, which: Array, values: Array, n_rows: int) -> Array:
-    """Return, for each row, the sum of the values of the sets that hold it: (width, n_rows)."""
-    out = np.zeros((values.shape[1], n_rows))
-    scratch = np.empty(n_rows, np.uint32)
+def _spread(sets: Array, which: Array, values: Array) -> Array:
+    out = np.zeros((64, sets.shape[1]))
     for i in range(len(which)):
-        rows = members(sets[which[i]], scratch)
-        for k in range(len(out)):
-            value = values[i, k]
-            for row in rows:
-                out[k, row] += value
+        bits, value = sets[which[i]], values[i]
+        for b in range(64):
+            line, mask = out[b], ONE << np.uint64(b)
+            for w in range(len(bits)):
+                line[w] += value if bits[w] & mask else 0.0
     return out

@@ -19,7 +19,7 @@ from cvxprune.distill.weights import reweigh
 
 def whole(selection: ForwardSelection, budget: Budget, settings: list[Setting]) -> list[Candidate]:
     """Return the best whole trees, with their leaves refitted."""
-    candidate = selection.select(budget.trees, budget.leaves)
+    candidate = selection.select(budget)
     return _refit(Routed.of(candidate, selection.data), settings) if candidate.trees else []
 
 
@@ -27,7 +27,7 @@ def reweighted(
     solver: str, selection: ForwardSelection, budget: Budget, settings: list[Setting]
 ) -> list[Candidate]:
     """Return the best whole trees, with only their weights refitted."""
-    candidate = selection.select(budget.trees, budget.leaves)
+    candidate = selection.select(budget)
     return [reweigh(candidate, selection.data, solver)] if candidate.trees else []
 
 
@@ -53,13 +53,14 @@ def revoted(
 def regrown(data: DistillationSet, budget: Budget, settings: list[Setting]) -> list[Candidate]:
     """Return new trees of equal size: as many as allowed, or as suit the leaves."""
     groups = data.ensemble.n_outputs // data.ensemble.trees[0].values.shape[1]
-    n_leaves = min(budget.leaves, budget.trees * data.largest_tree) / groups
+    largest = min(data.largest_tree, 2.0**budget.depth)
+    n_leaves = min(budget.leaves, budget.trees * largest) / groups
     rounds = budget.trees // groups if budget.trees < np.inf else np.inf
     if budget.leaves < np.inf:
-        shape = CONSTANTS.forest_shape if data.ensemble.kind == "averaged" else 1
-        rounds = min(rounds, max(np.sqrt(n_leaves / shape), n_leaves / data.largest_tree))
+        shape = CONSTANTS.forest_shape if data.real.ensemble.kind == "averaged" else 1
+        rounds = min(rounds, max(np.sqrt(n_leaves / shape), n_leaves / largest))
     rounds = max(int(rounds), 1)
-    tree_leaves = int(min(max(n_leaves // rounds, 1), data.largest_tree))
+    tree_leaves = int(min(max(n_leaves // rounds, 1), largest))
     depth = int(min(budget.depth, tree_leaves))
     return regrow(data, rounds, tree_leaves, depth, settings[0]).refit(settings)
 
@@ -68,7 +69,8 @@ def _collapse(selection: ForwardSelection, budget: Budget, spread: float) -> Rou
     data = selection.data
     fewest = data.ensemble.size([])[0]
     n_trees = min(budget.trees, max(budget.leaves // 3, fewest))
-    candidate = selection.select(n_trees, max(spread * budget.leaves, data.largest_tree + fewest))
+    n_leaves = max(spread * budget.leaves, data.largest_tree + fewest)
+    candidate = selection.select(Budget(n_trees, n_leaves, features=budget.features))
     if not candidate.trees:
         return None
     return collapse(Routed.of(candidate, data), budget.leaves, budget.depth)

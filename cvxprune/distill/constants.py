@@ -7,34 +7,56 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Constants:
-    """What was set by measurement, on other data than the published figures come from."""
+    """What was set by measurement on the development sets. A point is 1% of the loss."""
 
+    # The distillation set. Twelve rows for each real one gain 0.4 points over four, at 1.6 times
+    # the time; a larger share of the weight gains nothing.
     synthetic_per_real: int = 8
     synthetic_rows: tuple[int, int] = (2_000, 50_000)
     synthetic_share: float = 0.5
+    # Real rows hold half of the weight, so at a blend of 2 their labels count in full.
     blends: tuple[float, ...] = (0.0, 0.5, 1.0, 2.0)
     ridges: tuple[float, ...] = (0.5, 2.0, 8.0, 32.0, 128.0, 512.0, 2048.0)
+    least_curvature: float = 0.02  # of the average: no step is over 50 times the usual one
+
+    # Split candidates. So many bins keep a histogram in the fastest cache; a third as many do as
+    # well on a dozen features.
     features: int = 128
     bins: int = 1_600
+
+    # Pursuit. A new tree costs two leaves and a deep split one, but greedy growth at those prices
+    # ends in a few deep trees. Shallow nodes open more choices later, so they are offered cheaply,
+    # which saves a third of the leaves.
     root_price: float = 0.65
     depth_power: float = 0.4
-    batch: float = 0.2
-    proposals: int = 6
-    cheap_proposals: int = 400
-    patience: float = 4.0
-    overshoot: float = 1.3
-    gram_rows: int = 24
-    reweigh_after: float = 1.6
+    batch: float = 0.2  # splits added at once, as a share of those kept; 0.08 is no better
+    proposals: int = 6  # for each split that is added: a point better than 3
+    cheap_proposals: int = 400  # beyond so many, weighing them costs more than the histograms
+    patience: float = 4.0  # a batch ends when gains have fallen by this factor, and so gone stale
+    overshoot: float = 1.3  # 1.6 gains under a point over 1.2, at a quarter more time
+    gram_rows: int = 24  # for each column, which keeps a Newton step within a fifth of the true one
+    reweigh_after: float = 1.6  # times the splits: by then the curvature has changed
+    pursuit_leaves: tuple[int, int] = (4_000, 10_000)  # unasked, and asked for: time is cubic
+    trial_leaves: int = 128  # enough to tell which features matter
+
+    # Every refit ends when a step gains less than this share of the distance from the teacher.
     converged: float = 1e-3
-    least_curvature: float = 0.02
+
+    # Regrowth. A booster's third sweep still gains a point or two; a forest's second gains nothing.
     sweeps: int = 3
-    growth_ridge: float = 2.0
-    forest_shape: float = 16.0
-    spread: float = 2.0
-    pursuit_share: float = 0.55
+    growth_ridge: float = 2.0  # from 0.3 to 8 makes no difference
+    forest_shape: float = 16.0  # leaves in a tree over trees; 6 and 40 both lose half a point
+    deep_from: int = 2_000  # leaves, from which a regression forest tries deep trees too
+
+    # Symmetric trees. A level must gain this share of the tree's worth so far: 0.3 needs a third
+    # more leaves, and 1 twice the trees for the same leaves.
+    level_price: float = 0.6
+    learning_rate: float = 0.7  # 0.35 is no better
+
+    # The original's own trees, cut down, only beat new ones near its size.
     close_share: float = 0.3
-    deep_from: int = 2_000
-    pursuit_leaves: tuple[int, int] = (4_000, 10_000)
+    pursuit_share: float = 0.55
+    spread: float = 2.0  # leaves selected for each one that is kept
 
 
 CONSTANTS = Constants()

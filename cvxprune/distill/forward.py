@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
+from cvxprune.budget import Budget
 from cvxprune.candidate import Candidate
 from cvxprune.convex import nonnegative_quadratic
 from cvxprune.distill.elimination import Elimination
@@ -40,9 +43,10 @@ class ForwardSelection:
         self.cost = self.leaves + 2.0 if by_leaves else np.ones(len(self.leaves))
         self.output = np.array([tree.output for tree in ensemble.trees])
 
-    def select(self, n_trees: float = np.inf, n_leaves: float = np.inf) -> Candidate:
-        """Add trees while they help and fit in these sizes, and return the refitted model."""
+    def select(self, budget: Budget) -> Candidate:
+        """Add trees while they help and fit in the budget, and return the refitted model."""
         ensemble, gram = self.ensemble, self.gram
+        shallow = budget.depth == np.inf or self.depths <= budget.depth
         groups = self.output if ensemble.contract.padded else np.zeros_like(self.output)
         n_groups = ensemble.n_outputs if ensemble.contract.padded else 1
         gains, kept = Elimination(gram, self.linear[None]), np.zeros(len(gram), dtype=bool)
@@ -51,7 +55,12 @@ class ForwardSelection:
             slots = n_groups * np.maximum(counts[groups] + 1, counts.max())
             leaves = self.leaves[kept].sum() + self.leaves + slots - counts.sum() - 1
             useful = (gains.vectors[0] > 0) & (gains.diagonal > self.floor)
-            offered = np.flatnonzero(useful & (slots <= n_trees) & (leaves <= n_leaves))
+            if budget.features < np.inf:
+                useful &= (self.tested | self.tested[kept].any(axis=0)).sum(
+                    axis=1
+                ) <= budget.features
+            fitting = shallow & (slots <= budget.trees) & (leaves <= budget.leaves)
+            offered = np.flatnonzero(useful & fitting)
             if len(offered):
                 best = offered[(gains.worth / self.cost)[offered].argmax()]
                 gains.pivot(best)
@@ -63,6 +72,17 @@ class ForwardSelection:
             kept = weights > 0  # a zero weight has made room
         offsets = ensemble.offsets + self.means @ (ensemble.weights - weights)
         return Candidate.reweighted(ensemble, weights, "forward", offsets)
+
+    @cached_property
+    def depths(self) -> Array:
+        """The depth of each tree."""
+        return np.array([tree.depth for tree in self.ensemble.trees])
+
+    @cached_property
+    def tested(self) -> Array:
+        """Whether each tree tests each column."""
+        columns = np.arange(self.data.rows.encoded.shape[1])
+        return np.array([np.isin(columns, t.feature[t.left >= 0]) for t in self.ensemble.trees])
 
     def _refit(self, kept: Array) -> Array:
         weights = np.zeros(len(self.gram))

@@ -41,6 +41,20 @@ def left_sums(binned: Binned, sums: Array, out: Array) -> None:
 
 
 @compiled
+def add_gains(binned: Binned, histogram: Array, ridge: float, out: Array) -> None:
+    """Add twice the fall in loss from a Newton step on each side, beyond one for both."""
+    left = np.empty(len(out), np.complex128)
+    for k in range(len(histogram)):
+        left_sums(binned, histogram[k], left)
+        mass = histogram[k, -1].imag
+        mean, least = histogram[k, -1].real / (mass + 1e-300), 1e-9 * mass + 1e-9
+        for t in range(len(out)):
+            here, there = left[t].imag, mass - left[t].imag
+            gain = (left[t].real - mean * here) ** 2 * (mass + 2 * ridge)
+            out[t] += gain / ((here + ridge) * (there + ridge)) if min(here, there) > least else 0
+
+
+@compiled
 def open_slots(binned: Binned, parent: Array, test: Array, node: int) -> Array:
     """Return the slots that interaction constraints allow at a node of a `Sketch`."""
     allowed = np.zeros(binned.groups.shape[1], np.bool_)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,10 @@ from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 from cvxprune.distill import bitsets
 from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.elimination import Elimination
+from cvxprune.distill.monotone import MIXED, directions, keep_signs
+from cvxprune.distill.proposals import divide
 from cvxprune.distill.sketch import Sketch
+from cvxprune.distill.splits import Binned
 from cvxprune_adapters.tree import Array
 
 _FEWEST_GRAM_ROWS = 8_192
@@ -22,12 +26,18 @@ class Newcomers(NamedTuple):
     parent: Array
     test: Array
     children: Array  # (n, 2, n_words) rows of the left and the right child
-    side: Array  # the child that is the column: the smaller
+    direction: Array  # (n, 2), as in `monotone`
+    side: Array  # the child that is the column: the smaller, where there is a choice
     sampled: Array
     cross: Array
     among: Array
     known: Array  # `cross`, solved by the Cholesky factor
     rest: Array  # `among`, less what the present columns explain
+
+    def worth(self, gains: Elimination) -> Array:
+        """Return what each column gains; nothing, if its value would have the wrong sign."""
+        sign = np.where(self.side, self.direction[:, 1], self.direction[:, 0])
+        return gains.worth * (sign * gains.vectors[0] <= 0)
 
 
 class Indicators:
@@ -43,12 +53,15 @@ class Indicators:
         The rows of each node.
     columns : ndarray of shape (n_splits + 1,)
         The node that each column indicates.
+    direction : ndarray of shape (n_nodes,)
+        The sign that monotone constraints force on a node's value.
     values : ndarray of shape (n_splits + 1, width)
     """
 
     def __init__(self, n_rows: int, width: int) -> None:
         self.n_rows, self.sketch = n_rows, Sketch(*np.zeros((2, 0), dtype=np.intp))
         self.bits = bitsets.pack(np.ones(n_rows, dtype=bool))[None]
+        self.direction = np.zeros(1, dtype=np.intp)
         self.columns, self.values = np.zeros(1, dtype=np.intp), np.zeros((1, width))
 
     def weigh(self, curvature: Array, ridge: float) -> None:
@@ -66,9 +79,19 @@ class Indicators:
         """Return each column's sum of a (width, n_rows) array."""
         return bitsets.sums(self.bits, self.columns, gradient)
 
+    def totals(self, weight: Array) -> Array:
+        """Return each node's sum of positive row weights."""
+        totals = np.zeros(len(self.bits))
+        totals[self.columns] = self.sums(weight[None])[:, 0]
+        for split, (node, column) in enumerate(
+            zip(self.sketch.parent, self.columns[1:], strict=True)
+        ):
+            totals[4 * split + 3 - column] = totals[node] - totals[column]
+        return totals.clip(weight.min())
+
     def predict(self, values: Array) -> Array:
         """Return the (width, n_rows) score of these values."""
-        return bitsets.spread(self.bits, self.columns, np.ascontiguousarray(values), self.n_rows)
+        return bitsets.spread(self.bits, self.columns, values, self.n_rows)
 
     def penalised(self, values: Array) -> Array:
         """Return the values that the ridge acts on: all but the intercept."""
@@ -78,14 +101,26 @@ class Indicators:
         """Return the Newton step under a ridge, given the sums of the loss's gradient."""
         factor = self._factor if ridge == self.ridge else self._factorise(ridge)
         slope = sums + ridge * self.penalised(self.values)
-        return -cho_solve((factor, True), slope, check_finite=False)
+        solve = partial(cho_solve, (factor, True), check_finite=False)
+        if not self.direction.any():
+            return -solve(slope)
+        free = (self.values - solve(slope))[:, 0]
+        return keep_signs(free, self.direction[self.columns], solve)[:, None] - self.values
 
     def consider(
-        self, parent: Array, test: Array, children: Array, gradient: Array
+        self, binned: Binned, parent: Array, test: Array, gradient: Array
     ) -> tuple[Newcomers, Elimination]:
         """Return new splits, and what each gains beyond the present columns."""
-        side = np.bitwise_count(children).sum(axis=2).argmin(axis=1)
-        sets, which = children.reshape(2 * len(side), -1), 2 * np.arange(len(side)) + side
+        children = divide(binned, self.bits, parent, test)
+        sets, side = (
+            children.reshape(2 * len(test), -1),
+            np.bitwise_count(children).sum(axis=2).argmin(axis=1),
+        )
+        direction = directions(self.direction[parent], binned.monotone[binned.slot[test]])
+        if (bound := self.direction[parent] != 0).any():  # there, the child that may move is needed
+            pull = direction * bitsets.sums(sets, np.arange(len(sets)), gradient).reshape(-1, 2)
+            side = np.where(bound, np.where(direction == MIXED, np.inf, pull).argmin(axis=1), side)
+        which = 2 * np.arange(len(side)) + side
         sampled = bitsets.resample(sets, which, self._rows)
         cross = self._unit * bitsets.overlaps(sampled, self._sampled, False)
         among = self._unit * bitsets.overlaps(sampled, sampled, True)
@@ -96,14 +131,17 @@ class Indicators:
         rest = among + among.T - known @ known.T
         rest[np.diag_indices_from(rest)] += self.ridge + self._unit - among.diagonal()
         gains = Elimination(rest, bitsets.sums(sets, which, gradient).T - known_slope @ known.T)
-        return Newcomers(parent, test, children, side, sampled, cross, among, known, rest), gains
+        return Newcomers(
+            parent, test, children, direction, side, sampled, cross, among, known, rest
+        ), gains
 
     def add(self, new: Newcomers, taken: Array) -> None:
         """Add some of the newcomers, in rising order, with values of zero."""
         first, block = len(self.bits), np.ix_(taken, taken)
         parent, test = self.sketch
         self.sketch = Sketch(np.append(parent, new.parent[taken]), np.append(test, new.test[taken]))
-        self.bits = np.vstack([self.bits, *new.children[taken]])
+        self.bits = np.vstack([self.bits, new.children[taken].reshape(2 * len(taken), -1)])
+        self.direction = np.append(self.direction, new.direction[taken])
         self.columns = np.append(self.columns, first + 2 * np.arange(len(taken)) + new.side[taken])
         self.values = np.vstack([self.values, np.zeros((len(taken), self.values.shape[1]))])
         self._sampled = np.vstack([self._sampled, new.sampled[taken]])
@@ -126,7 +164,8 @@ class Indicators:
         kept = np.append(0, splits + 1)
         self.sketch = Sketch(number[self.sketch.parent[splits]], self.sketch.test[splits])
         self.bits, self.columns = self.bits[nodes], number[self.columns[kept]]
-        self.values = values[kept]
+        self.direction, values = self.direction[nodes], values[kept]
+        self.values = values * (self.direction[self.columns, None] * values >= 0)
 
     def release(self) -> None:
         """Free the matrices until the next `weigh`."""

@@ -34,7 +34,7 @@ def best_tests(
         if needed[2 * split + 1] or needed[2 * split + 2]:
             below[parent[split]], needed[parent[split]] = split, True
     scratch = np.empty(derivatives.shape[1], np.uint32)
-    left, gains = np.empty(len(binned.slot), np.complex128), np.empty(len(binned.slot))
+    gains = np.empty(len(binned.slot))
     stack = np.empty((depth + 3, width, binned.n_cells + 1), np.complex128)
     nodes, flat = np.zeros(depth + 3, np.intp), stack.reshape(depth + 3, -1)
     histograms.count(binned, bitsets.members(bits[0], scratch), derivatives, stack[0])
@@ -57,7 +57,8 @@ def best_tests(
                 top += 1
                 continue
             if wanted[node]:
-                _centred_gains(binned, stack[top], ridge, left, gains)
+                gains[:] = 0
+                histograms.add_gains(binned, stack[top], ridge, gains)
                 allowed = histograms.open_slots(binned, parent, test, node)
                 for t in range(len(gains)):
                     slot = binned.slot[t]
@@ -65,20 +66,6 @@ def best_tests(
                         gain[node, slot], best[node, slot] = gains[t], t
             top -= 1
     return gain, best
-
-
-@compiled
-def _centred_gains(binned: Binned, histogram: Array, ridge: float, left: Array, out: Array) -> None:
-    """Fill in twice the fall in loss from a Newton step on each side, beyond one for both."""
-    out[:] = 0
-    for k in range(len(histogram)):
-        histograms.left_sums(binned, histogram[k], left)
-        mass = histogram[k, -1].imag
-        mean, least = histogram[k, -1].real / (mass + 1e-300), 1e-9 * mass + 1e-9
-        for t in range(len(out)):
-            here, there = left[t].imag, mass - left[t].imag
-            gain = (left[t].real - mean * here) ** 2 * (mass + 2 * ridge)
-            out[t] += gain / ((here + ridge) * (there + ridge)) if min(here, there) > least else 0
 
 
 @compiled

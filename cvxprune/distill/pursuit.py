@@ -13,10 +13,10 @@ import numpy as np
 from cvxprune.budget import Budget
 from cvxprune.candidate import Candidate
 from cvxprune.convex.line_search import backtrack
-from cvxprune.distill import bitsets
 from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.indicators import Indicators
-from cvxprune.distill.proposals import best_tests, divide
+from cvxprune.distill.monotone import MIXED
+from cvxprune.distill.proposals import best_tests
 from cvxprune.distill.targets import DistillationSet, Setting
 from cvxprune_adapters.tree import Array, Tree
 
@@ -105,7 +105,8 @@ class Pursuit:
         slope = float(np.vdot(gradient, change) + ridge * values @ move)
         bend = np.vdot(self.curvature, change**2) + ridge * move @ move
         before = trial(0.0)[0]
-        if not (found := backtrack(trial, before, slope, -slope / (bend or 1))):
+        longest = 1.0 if any(group.direction.any() for group in groups) else np.inf
+        if not (found := backtrack(trial, before, slope, min(-slope / (bend or 1), longest))):
             return 0.0
         after, (length, self.score) = found
         for group, move in zip(groups, moves, strict=True):
@@ -126,7 +127,7 @@ class Pursuit:
         found, trees, binned = [], self._trees(), self.data.splits.binned
         for g, (group, k) in enumerate(zip(self.groups, self.outputs, strict=True)):
             depth = group.sketch.depths()
-            wanted = depth < self.budget.depth
+            wanted = (depth < self.budget.depth) & (group.direction != MIXED)
             wanted[1:] &= np.repeat(self._room(g)[group.sketch.roots()] > 0, 2)
             wanted[group.sketch.parent] = False
             wanted[0] = self._slots(trees + (np.arange(len(trees)) == g)) <= self.budget.trees
@@ -161,13 +162,9 @@ class Pursuit:
         proposals = self._propose(int(wanted), gradient)
         for g, (nodes, tests, price) in enumerate(proposals):
             if len(nodes):
-                group = self.groups[g]
-                children = divide(self.data.splits.binned, group.bits, nodes, tests)
-                offers[g] = (
-                    *group.consider(nodes, tests, children, gradient[self.outputs[g]]),
-                    price,
-                )
-        worth = {g: gains.worth / price for g, (_, gains, price) in offers.items()}
+                binned, own = self.data.splits.binned, gradient[self.outputs[g]]
+                offers[g] = *self.groups[g].consider(binned, nodes, tests, own), price
+        worth = {g: new.worth(gains) / price for g, (new, gains, price) in offers.items()}
         best = {g: values.max() for g, values in worth.items()}
         taken: dict[int, list[int]] = {}
         trees, splits, floor = self._trees(), self._splits(), self.data.negligible
@@ -187,7 +184,7 @@ class Pursuit:
                 trees, splits = more, splits + 1
                 if new.parent[i]:
                     price[new.parent == new.parent[i]] = np.inf
-            worth[g] = gains.worth / price
+            worth[g] = new.worth(gains) / price
             best[g] = worth[g].max()
         for g, chosen in taken.items():
             self.groups[g].add(offers[g][0], np.sort(chosen))
@@ -244,9 +241,7 @@ class Pursuit:
                 offset[k], steps[0] = offset[k] + steps[0], 0
                 tables.append(group.sketch.accumulate(steps))
             if len(group.columns) > 1:
-                nodes = np.arange(len(group.bits))
-                cover = bitsets.sums(group.bits, nodes, data.cover[None])[:, 0]
-                made = group.sketch.trees(data.splits, tables, cover, k.start)
+                made = group.sketch.trees(data.splits, tables, group.totals(data.cover), k.start)
                 for found, more in zip(trees, made, strict=True):
                     found += more
         make = partial(Candidate, self.ensemble, method="splits")

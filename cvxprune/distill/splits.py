@@ -62,21 +62,25 @@ class SplitCandidates:
 
     Attributes
     ----------
+    features : ndarray of shape (n_slots,)
     tests : list of Test
     feature, threshold, missing_left : ndarray
         Their fields, and then those of a leaf, for the test number -1.
     binned : Binned
     """
 
-    def __init__(self, ensemble: Ensemble, encoded: Array) -> None:
+    def __init__(self, ensemble: Ensemble, encoded: Array, among: Array | None = None) -> None:
         feature, threshold, missing_left, use, sets = _nodes(ensemble)
         total = np.bincount(feature, use)
-        features = np.argsort(-total, kind="stable")[: CONSTANTS.features]
-        features = features[total[features] > 0]
+        features = (
+            np.argsort(-total, kind="stable")[: CONSTANTS.features] if among is None else among
+        )
+        self.features = features = features[total[features] > 0]
         share = np.sqrt(total[features]) / np.sqrt(total[features]).sum()
         widths = np.clip(CONSTANTS.bins * share, _FEWEST_BINS, _MOST_BINS).astype(int)
         cells = np.empty((len(encoded), len(features)), dtype=np.uint16)
         self.tests: list[Test] = []
+        either_side = not ensemble.contract.symmetric  # there NaN has one side for each feature
         sent, slots, first = [], [], 0
         for slot, (column, width) in enumerate(zip(features.tolist(), widths, strict=True)):
             nodes, values = np.flatnonzero(feature == column), encoded[:, column].astype(float)
@@ -86,8 +90,8 @@ class SplitCandidates:
                 free = ensemble.contract.free_sets
                 tests, left, bins = _categorical(column, values, found, width, free)
             else:
-                cuts = threshold[nodes], missing_left[nodes], use[nodes]
-                tests, left, bins = _numeric(column, values, *cuts, width)
+                cuts = ensemble.adapter.portable(threshold[nodes]), missing_left[nodes], use[nodes]
+                tests, left, bins = _numeric(column, values, *cuts, width, either_side)
             cells[:, slot] = first + np.where(np.isnan(values), left.shape[1], bins)
             sent.append((first, np.c_[left, np.array([t.missing_left for t in tests], bool)]))
             self.tests += tests
@@ -138,7 +142,13 @@ def _nodes(ensemble: Ensemble) -> tuple[Array, Array, Array, Array, dict[int, Ar
 
 
 def _numeric(
-    column: int, values: Array, threshold: Array, missing_left: Array, use: Array, width: int
+    column: int,
+    values: Array,
+    threshold: Array,
+    missing_left: Array,
+    use: Array,
+    width: int,
+    either_side: bool,
 ) -> tuple[list[Test], Array, Array]:
     """Return tests at quantiles of the thresholds' use, the bins each sends left, and the bins."""
     edges, first, which = np.unique(threshold, return_index=True, return_inverse=True)
@@ -148,7 +158,7 @@ def _numeric(
         edges, first = edges[chosen], first[chosen]
     # Where no row is missing, NaN keeps its side; sorting by side keeps the running sums long.
     pairs = sorted(zip(missing_left[first].tolist(), edges.tolist(), strict=True))
-    if np.isnan(values).any():
+    if either_side and np.isnan(values).any():
         pairs = [(side, edge) for side in (False, True) for edge in edges.tolist()]
     tests = [Test(column, edge, side) for side, edge in pairs]
     left = np.append(edges, np.inf) <= np.array([edge for _, edge in pairs])[:, None]

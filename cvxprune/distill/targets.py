@@ -12,6 +12,7 @@ from cvxprune.data.scoring import Scoring
 from cvxprune.data.synthetic import NeighbourSampler
 from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.splits import SplitCandidates
+from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
 
 
@@ -41,6 +42,8 @@ class DistillationSet:
     ----------
     real : Rows
     seed : int
+    into : Ensemble, optional
+        What the small model will be exported by, if not by the original's class.
 
     Attributes
     ----------
@@ -54,20 +57,21 @@ class DistillationSet:
         The loss's second derivative for a row of average weight.
     """
 
-    def __init__(self, real: Rows, seed: int) -> None:
-        self.ensemble, self.real = real.ensemble, real
-        self.scoring = scoring = Scoring(real.ensemble)
+    def __init__(self, real: Rows, seed: int, into: Ensemble | None = None) -> None:
+        self.ensemble, self.real = into or real.ensemble, real
+        self.scoring = scoring = Scoring(self.ensemble)
+        source = Scoring(real.ensemble)
         parts, shares = [real], [1.0]
         if real.ensemble.contract.mixable_rows:
             count = np.clip(CONSTANTS.synthetic_per_real * len(real), *CONSTANTS.synthetic_rows)
             sampler = NeighbourSampler(real, np.random.default_rng(seed))
-            parts.append(sampler.draw(int(count), scoring.doubt(real.original)))
+            parts.append(sampler.draw(int(count), source.doubt(real.original)))
             shares = [1 - CONSTANTS.synthetic_share, CONSTANTS.synthetic_share]
         self.rows = rows = Rows.join(parts)
         rows.weight = len(real) * np.concatenate(
             [share * p.weight / p.weight.sum() for p, share in zip(parts, shares, strict=True)]
         )
-        self.teacher = np.ascontiguousarray((rows.original - rows.margin).T)
+        self.teacher = np.ascontiguousarray((scoring.read(source, rows.original) - rows.margin).T)
         self._margin = np.ascontiguousarray(rows.margin.T)
         self._soft = np.asfortranarray(scoring.soft((self._margin + self.teacher).T))
         self._residual = np.zeros_like(self._soft)
@@ -90,7 +94,7 @@ class DistillationSet:
     @cached_property
     def splits(self) -> SplitCandidates:
         """The splits that new trees are made of."""
-        return SplitCandidates(self.ensemble, self.rows.encoded)
+        return SplitCandidates(self.real.ensemble, self.rows.encoded)
 
     def reach(self, blend: float) -> float:
         """Return how far toward the labels a blend really goes."""

@@ -27,12 +27,12 @@ from cvxprune.estimators.cross_validation import tabulate, within_one_standard_e
 from cvxprune.estimators.penalties import Penalties
 from cvxprune.estimators.training import margin_among, train, train_on_some
 from cvxprune.methods import Lasso, Method, get_method
-from cvxprune.prune import make_plan
+from cvxprune.prune import LIMITS, make_plan
 from cvxprune.selection.choice import select
 from cvxprune.selection.plan import Plan
 from cvxprune_adapters import NoRecipeError
 
-_SETTINGS = ("max_trees", "max_leaves", "tolerance", "metric", "guards", "cv", "solver", "n_jobs")
+_SETTINGS = ("into", "tolerance", "metric", "guards", "cv", "solver", "n_jobs")
 
 _MANUAL = """
 
@@ -41,7 +41,9 @@ _MANUAL = """
     estimator : estimator
         An ensemble, or a Pipeline or search that ends in one. A clone is trained in `fit`. A
         ``FrozenEstimator`` is only pruned; with `cv`, the rows must then be new to it.
-    max_trees, max_leaves, tolerance, metric, method, solver, guards, n_jobs
+    max_trees, max_leaves, max_depth, max_features, max_bytes
+        As for `prune`.
+    tolerance, metric, guards, method, into, solver, n_jobs
         As for `prune`.
     cv : "auto", None, int, splitter or iterable of splits
         As for `prune`, but a number means scikit-learn's usual folds, which are not shuffled.
@@ -97,9 +99,13 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
         *,
         max_trees: int | None = None,
         max_leaves: int | None = None,
+        max_depth: int | None = None,
+        max_features: int | None = None,
+        max_bytes: int | None = None,
         tolerance: float | None = None,
         metric: Any = None,
         method: str | Method = "auto",
+        into: str | None = None,
         solver: str = "auto",
         guards: Any = (),
         cv: Any = "auto",
@@ -111,9 +117,13 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
         self.estimator = estimator
         self.max_trees = max_trees
         self.max_leaves = max_leaves
+        self.max_depth = max_depth
+        self.max_features = max_features
+        self.max_bytes = max_bytes
         self.tolerance = tolerance
         self.metric = metric
         self.method = method
+        self.into = into
         self.solver = solver
         self.guards = guards
         self.cv = cv
@@ -147,6 +157,7 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
         if self.penalties is not None and isinstance(method, Lasso):
             method = Penalties.of(method, self.penalties, model, rows)
         settings = {name: getattr(self, name) for name in _SETTINGS}
+        settings["limits"] = {name: getattr(self, name) for name in LIMITS}
         plan = make_plan(model, labelled=True, method=method, random_state=seed, **settings)
         if isinstance(self.estimator, FrozenEstimator):
             plan = replace(plan, recipe=_frozen, new_rows=self._has_folds)

@@ -32,6 +32,8 @@ class Task:
     seed : int
     original : Ensemble or None
         The user's model, if `ensemble` only stands in for it in a fold.
+    into : Ensemble or None
+        What exports the candidates, if they are to be of another class.
     """
 
     ensemble: Ensemble
@@ -40,6 +42,7 @@ class Task:
     solver: str = "auto"
     seed: int = 0
     original: Ensemble | None = None
+    into: Ensemble | None = None
 
     @cached_property
     def scoring(self) -> Scoring:

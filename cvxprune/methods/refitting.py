@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any
 
-from cvxprune.budget import Budget
 from cvxprune.candidate import Candidate, Unit
-from cvxprune.distill import builders
 from cvxprune.distill.constants import CONSTANTS
-from cvxprune.distill.forward import MAX_LEARNERS, ForwardSelection
-from cvxprune.distill.pursuit import Pursuit
-from cvxprune.distill.targets import DistillationSet, Setting
+from cvxprune.distill.targets import Setting
 from cvxprune.methods.base import Method, NotApplicableError, Task
-from cvxprune.methods.builder import Builder, Sized
+from cvxprune.methods.builder import Builder
 from cvxprune.methods.heuristics.reduce_error import ReduceError
+from cvxprune.methods.means import Means
 
 FEW_VOTES = 16
 
@@ -71,16 +66,17 @@ class Splits(Refitting):
 
     def choose(self, means: Means) -> list[Builder]:
         if not means.can_cut:
+            name = type(means.task.ensemble.adapter.model).__name__
             raise NotApplicableError(
-                f"{type(means.ensemble.adapter.model).__name__} cannot hold trees of new shapes "
+                f"{name} cannot hold trees of new shapes "
                 'with new leaf values, which "splits" needs. Use method="auto" or "forward".'
             )
         if not means.can_grow:
             return means.required(means.collapsed(1))
-        close = means.collapsed(int(CONSTANTS.close_share * means.original.count("leaves")))
-        if means.ensemble.contract.simplex or means.monotone:
+        close = means.collapsed(means.near("leaves"))
+        if not means.can_pursue:
             return [means.regrown("leaves", 1), *close]
-        if means.ensemble.kind == "averaged":
+        if means.task.ensemble.kind == "averaged":
             return [means.pursuit(), means.regrown("leaves", CONSTANTS.deep_from), *close]
         return [means.pursuit(), *close]
 
@@ -90,91 +86,24 @@ class Auto(Refitting):
     """Use the best means that the model's class can hold.
 
     That is "splits" where size is counted in leaves. Where it is counted in trees, they are grown
-    anew from the ensemble's splits, to no more leaves than its largest tree has. "forward" serves
-    the classes that allow neither.
+    anew from the ensemble's splits, to no more leaves than its largest tree has. CatBoost gets new
+    symmetric trees. "forward" serves the classes that allow none of these.
     """
 
     name = "auto"
 
     def choose(self, means: Means) -> list[Builder]:
-        task = means.task
-        if task.budget.unit == "leaves":
+        task, unit = means.task, means.task.budget.unit
+        if means.can_grow_symmetric:
+            return [means.symmetric(unit), *means.whole(unit, means.near(unit), True)]
+        if unit == "leaves":
             return (Splits() if means.can_cut else Forward()).choose(means)
         if means.can_grow:
-            close = int(CONSTANTS.close_share * means.original.count("trees"))
-            return [means.regrown("trees", 1), *means.whole("trees", close, True)]
+            return [means.regrown(unit, 1), *means.whole(unit, means.near(unit), True)]
         found = Forward().choose(means)
-        if means.ensemble.kind == "voting":
+        if task.ensemble.kind == "voting":
             # A handful of votes is too coarse for a smooth loss to rank, so count their errors too.
             found += ReduceError().builders(
                 replace(task, budget=task.budget.within("trees", FEW_VOTES))
             )
         return found
-
-
-class Means:
-    """The builders that a model's class allows. What they share is made when it is first needed."""
-
-    def __init__(self, task: Task) -> None:
-        self.task, self.ensemble = task, task.ensemble
-        ensemble = task.original or task.ensemble  # every fold must choose the same builders
-        contract = ensemble.contract
-        self.original = Candidate.reweighted(ensemble, ensemble.weights, "original")
-        self.monotone = ensemble.monotone is not None and ensemble.monotone.any()
-        self.can_cut = contract.free_splits and (contract.free_leaves or contract.rescaled)
-        self.can_grow = self.can_cut and contract.free_leaves and self.original.depth > 0
-        self._selections: dict[Unit, ForwardSelection] = {}
-
-    @cached_property
-    def data(self) -> DistillationSet:
-        """What every builder learns from."""
-        return DistillationSet(self.task.rows, self.task.seed)
-
-    @cached_property
-    def _pursuit(self) -> Pursuit:
-        return Pursuit(self.data)
-
-    def pursuit(self) -> Builder:
-        """Return the builder that goes split by split."""
-        most = CONSTANTS.pursuit_leaves[self.task.max_leaves is not None]
-        most = min(most, max(int(CONSTANTS.pursuit_share * self.original.count("leaves")), 64))
-        return self._sized(lambda *order: self._pursuit(*order), "leaves", 1, most)
-
-    def regrown(self, unit: Unit, smallest: int) -> Builder:
-        """Return the builder that grows trees of equal size."""
-        return self._sized(lambda *order: builders.regrown(self.data, *order), unit, smallest)
-
-    def whole(self, unit: Unit, smallest: int, refit_leaves: bool) -> list[Builder]:
-        """Return the builder that keeps whole trees, unless they are too many to select from."""
-        if refit_leaves and self.ensemble.contract.free_leaves:
-            return self._selecting(builders.whole, unit, smallest)
-        return self._selecting(partial(builders.reweighted, self.task.solver), unit, smallest)
-
-    def collapsed(self, smallest: int) -> list[Builder]:
-        """Return the builder that cuts trees down, unless they are too many to select from."""
-        if self.ensemble.contract.rescaled:
-            return self._selecting(partial(builders.revoted, self.task.solver), "leaves", smallest)
-        return self._selecting(builders.collapsed, "leaves", smallest)
-
-    def required(self, found: list[Builder]) -> list[Builder]:
-        """Return builders that select among the trees, or raise if there are none."""
-        if not found:
-            raise NotApplicableError(
-                f"Selecting among whole trees takes at most {MAX_LEARNERS:,} of them, and this "
-                f'model has {len(self.ensemble.trees):,}. Pass method="lasso" or "truncate".'
-            )
-        return found
-
-    def _selecting(self, build: Callable[..., Any], unit: Unit, smallest: int) -> list[Builder]:
-        def make(budget: Budget, settings: list[Setting]) -> list[Candidate]:
-            if unit not in self._selections:
-                self._selections[unit] = ForwardSelection(self.data, by_leaves=unit == "leaves")
-            return build(self._selections[unit], budget, settings)
-
-        builder = replace(self._sized(make, unit, smallest), from_above=smallest > 1)
-        return [builder] if len(self.original.trees) <= MAX_LEARNERS else []
-
-    def _sized(self, make: Any, unit: Unit, smallest: int, most: float = float("inf")) -> Sized:
-        budget = self.task.budget.within("depth", self.original.depth)
-        smallest = max(smallest, self.ensemble.size([])[0])
-        return Sized(make, budget, unit, smallest, int(min(most, self.original.count(unit))))

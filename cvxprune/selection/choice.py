@@ -40,7 +40,8 @@ def select(plan: Plan, dataset: Dataset, validation: Dataset | None = None) -> F
             streamed = _stream(plan, dataset, drawn)
     (frontier,) = drawn.pair(held).collect(partial(_search, plan, streamed))
     for point in [*frontier.points, frontier.original]:  # a worker has its own copy of the model
-        point.candidate.ensemble = ensemble
+        if plan.into is None or point is frontier.original:
+            point.candidate.ensemble = ensemble
     if validation is not None and frontier.sampled_loss:
         _measure_all(frontier, validation)
     return frontier
@@ -85,7 +86,7 @@ def _search(
     plan: Plan, streamed: list[Candidate] | None, samples: tuple[Sample, Sample | None]
 ) -> Frontier:
     method, unit = plan.method, plan.budget.unit
-    constant = None if method.constrained else Candidate.folded(plan.ensemble, method.name)
+    constant = None if plan.excludes_original else Candidate.folded(plan.ensemble, method.name)
     evidence = Evidence(replace(plan, tolerance=None, guards=()) if constant else plan, *samples)
     if streamed is not None:
         for candidate in streamed:
@@ -94,7 +95,7 @@ def _search(
     search = SizeSearch(evidence)
     original, doubt = search.original, evidence.doubt if evidence.plan.promises else None
     one_only = method.sets_size and not plan.promises
-    allowed = plan.budget.fits(original.candidate) and not (one_only or method.constrained)
+    allowed = not (one_only or plan.excludes_original) and plan.budget.fits(original.candidate)
     if constant:
         search.points, allowed = [replace(original, candidate=constant)], False
     elif doubt is None:

@@ -24,7 +24,7 @@ from cvxprune.selection.inspection import Inspected
 from cvxprune.selection.plan import Plan
 from cvxprune.selection.trial import Panel, Trial
 from cvxprune.selection.yardstick import Yardstick
-from cvxprune_adapters import NoRecipeError
+from cvxprune_adapters import NoRecipeError, retarget
 from cvxprune_adapters.tree import Array
 
 FEWEST_ROWS = 50  # fewer cannot stand for the data that a model will meet
@@ -104,6 +104,8 @@ class Evidence:
         task = Task(
             plan.ensemble, Blocks.of([self.teaching(rows)]), plan.budget, plan.solver, plan.seed
         )
+        if plan.into is not None:
+            task.into = retarget(plan.ensemble, plan.into, sample.dataset.X)
         self.trials, self.folds = [Trial(plan.method, task)], []
         for (train, test), seen in zip(
             splits, copies if regrown else [rows] * len(splits), strict=True
@@ -180,6 +182,12 @@ class Evidence:
         parts = {t: _imagine(part, rng) for t, part in self._parts.items()}
         return Panel(HeldOut(list(parts.values())), list(parts))
 
+    @cached_property
+    def _own_synthetic(self) -> Panel:
+        """Rows for the real model itself, which could be an unlucky one of its kind."""
+        real = Part(self.data.rows.but(labels=None), self.data.sample.dataset)
+        return Panel(HeldOut([_imagine(real, np.random.default_rng(self.plan.seed + 1))]), [0])
+
     def _doubt(self) -> str | None:
         """Return why nothing can be promised; raise if not even a size can be served."""
         data, plan = self.data, self.plan
@@ -208,6 +216,8 @@ class Evidence:
             tests.append((guard, self.judged))
             if not self.fresh and guard.fooled_by_memory:
                 tests.append((guard, self.synthetic))
+            if not guard.needs_labels and self.plan.ensemble.contract.mixable_rows:
+                tests.append((guard, self._own_synthetic))
         return tests
 
     def _default_guards(self, labelled: bool) -> list[Guard]:

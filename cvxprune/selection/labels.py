@@ -49,6 +49,8 @@ class Fit(NamedTuple):
         """Measure the fit; rows count alike, as a few heavy ones would only add noise."""
         spread, claimed = labels.std(axis=0), predicted.std(axis=0)
         claim = np.minimum(_ratio(claimed, spread), 1)
+        if classes and labels.shape[1] > 1:  # a rare class may vary only as it is still overrated
+            claim *= predicted.mean(axis=0) < 2 * labels.mean(axis=0)
         slope = _ratio(_correlation(labels, predicted) * spread, claimed)
         if not classes:
             labels, predicted = rankdata(labels, axis=0), rankdata(predicted, axis=0)

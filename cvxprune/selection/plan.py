@@ -43,6 +43,7 @@ class Plan:
     seed: int
     n_jobs: int | None = None
     progress: bool | None = None
+    into: str | None = None
     recipe: Callable[[Array, int], Any] | None = None
     new_rows: bool = False
     whole_ladder: bool = False
@@ -52,6 +53,11 @@ class Plan:
     def promises(self) -> bool:
         """Whether anything must be shown to hold."""
         return self.tolerance is not None or bool(self.guards)
+
+    @property
+    def excludes_original(self) -> bool:
+        """Whether the original will not do, however large a model may be."""
+        return self.method.constrained or self.into is not None
 
     @property
     def wants_smallest(self) -> bool:

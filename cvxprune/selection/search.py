@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +14,7 @@ from cvxprune.guards.risk import Risk
 from cvxprune.methods.builder import GROWTH, Step
 from cvxprune.methods.truncate import first_trees
 from cvxprune.progress import progress_bar
+from cvxprune.selection.account import change
 from cvxprune.selection.evidence import Evidence
 from cvxprune.selection.frontier import Point
 from cvxprune.selection.trial import Trial
@@ -21,6 +23,7 @@ from cvxprune.threads import side_by_side
 DESCENT = 2 ** (1 / 6)  # from one size to the next on the way down: a third of a step up
 _TREND = 4  # steps over which the pace of a builder's progress is taken
 _GAIN = 0.1  # the limit: a model that is this much better than the guards ask
+_AIM, _AIMS = 0.98, 3  # bytes are about linear in size, so a few tries just below the limit fill it
 _FEWEST_THREADED_ROWS = 1_500  # below this, threads mostly wait for the interpreter
 
 
@@ -72,8 +75,12 @@ class SizeSearch:
         plan, builder = self.plan, self.trials[0].builders[number]
         hurried = plan.wants_smallest and not plan.whole_ladder
         top = getattr(plan.budget, builder.unit)
-        if hurried and not builder.by_rank and not plan.method.constrained:
-            best = [p for p in [*self.points, self.original] if p.qualifies]
+        best = [
+            p
+            for p in [*self.points, *[self.original] * (not plan.excludes_original)]
+            if p.qualifies
+        ]
+        if hurried and not builder.by_rank and best:
             smallest = min(p.candidate.count(builder.unit) for p in best)
             top = min(top, smallest / (DESCENT if builder.largest else 1))
         if hurried and builder.from_above:
@@ -87,9 +94,7 @@ class SizeSearch:
         builder = self.trials[0].builders[number]
         run: list[tuple[int, Point]] = []
         failures: list[float] = []
-        for step in builder.ladder(top):
-            if (point := self._try(number, step)) is None:
-                continue
+        for step, point in self._rungs(number, top):
             run = [*run, (step.size, point)] if point.holds else []
             if hurried and run and step.size + 1 >= GROWTH * run[0][0] and len(run) > 1:
                 break
@@ -101,15 +106,36 @@ class SizeSearch:
             point.qualifies = True
         return run[0][0] if run else None
 
+    def _rungs(self, number: int, top: float) -> Iterator[tuple[Step, Point]]:
+        """Yield the ladder's points; past a limit on bytes, close in on that limit and end."""
+        builder, most = self.trials[0].builders[number], self.plan.budget.bytes
+        below = (0, 0)
+        for step in builder.ladder(top):
+            each = self._build(number, step)
+            too_large = each[0] is not None and most < np.inf and each[0].n_bytes > most
+            for _ in range(_AIMS if too_large and builder.largest else 0):
+                if each[0] is None or each[0].n_bytes <= most:
+                    break
+                aim = np.interp(_AIM * most, [below[1], each[0].n_bytes], [below[0], step.size])
+                if (step := Step(min(int(aim), step.size - 1))).size <= below[0]:
+                    return
+                each = self._build(number, step)
+            if point := self._judge(step, each):
+                below = step.size, point.candidate.n_bytes if most < np.inf else 0
+                yield step, point
+            if too_large:
+                return
+
     def _descend(self, number: int, size: int) -> None:
         while size >= self.plan.ensemble.size([])[0]:
-            if (point := self._try(number, Step(size))) is None or not point.holds:
+            if (
+                point := self._judge(Step(size), self._build(number, Step(size)))
+            ) is None or not point.holds:
                 return
             point.qualifies, size = True, int(size / DESCENT)
 
-    def _try(self, number: int, step: Step) -> Point | None:
-        """Build one size in every trial, and return the real model's if it is within the budget."""
-        candidates = self._build(number, step)
+    def _judge(self, step: Step, candidates: list[Candidate | None]) -> Point | None:
+        """Return the point of one candidate from each trial, if the real one is within budget."""
         real = candidates[0]
         if real is None or not self.plan.budget.fits(real):
             return None
@@ -119,6 +145,7 @@ class SizeSearch:
             for trial, candidate in zip(self.trials, candidates, strict=True)
         ]
         point = replace(self.measure(real, each), rank=step.rank)
+        point.change = change(self.evidence.reported, each)
         if self.evidence.tests:
             point.risks = self._risks(each) if all(candidates) else [Risk("folds", np.inf, 0)]
         self.points.append(point)

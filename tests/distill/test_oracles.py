@@ -73,7 +73,7 @@ def test_each_selected_tree_is_the_best_addition(family):
     for count in range(1, 5):
         fits = {t: nnls(H[:, sorted([*kept, t])], H[:, -1]) for t in set(range(12)) - set(kept)}
         kept.append(min(fits, key=lambda t: fits[t][1]))
-        found = selection.select(count)
+        found = selection.select(Budget(count))
         assert [tree.source for tree in found.trees] == sorted(kept)
         np.testing.assert_allclose(found.weights, fits[kept[-1]][0], rtol=1e-3)
 

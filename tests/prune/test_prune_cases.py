@@ -78,6 +78,8 @@ def test_the_fewest_leaves_that_the_format_allows(case):
     with pytest.raises(NotApplicableError, match="forward"):
         prune(model, X, y, method="splits")
     check(model, X, y, max_leaves=24)
-    if ensemble.trees[0].n_leaves > 1:
+    if ensemble.contract.symmetric:
+        check(model, X, y, max_leaves=4)
+    elif ensemble.trees[0].n_leaves > 1:
         with pytest.raises(NotApplicableError, match="kept whole"):
             prune(model, X, y, max_leaves=4)

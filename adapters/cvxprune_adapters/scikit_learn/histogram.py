@@ -62,6 +62,10 @@ class HistGradientBoostingAdapter(EstimatorAdapter):
             ensemble.class_weight = class_weights(model.class_weight, codes)
         return ensemble
 
+    def model_columns(self, encoded: Array) -> Array:
+        categorical = self.model.is_categorical_
+        return encoded if categorical is None else np.argsort(~categorical, kind="stable")[encoded]
+
     def encode(self, X: Any) -> Array:
         return np.asarray(self.model._preprocess_X(X, reset=False), dtype=float)
 

@@ -69,6 +69,12 @@ class WrapperAdapter(Adapter):
     def write(self, trees: Sequence[Tree], weights: Array, offset: Array) -> Any:
         return self.wrap(self.inner.write(trees, weights, offset))
 
+    def column_names(self, encoded: Array) -> list[Any]:
+        return self.inner.column_names(encoded)
+
+    def portable(self, thresholds: Array) -> Array:
+        return self.inner.portable(thresholds)
+
     def out_of_bag(self, routes: Array) -> Array | None:
         return self.inner.out_of_bag(routes)
 

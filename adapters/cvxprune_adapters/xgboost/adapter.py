@@ -154,6 +154,13 @@ class XGBoostAdapter(Adapter):
             getattr(model, "kwargs", {}).pop(name, None)
         return model
 
+    def portable(self, thresholds: Array) -> Array:
+        # A split is a training row's value, which its decimal text may overshoot as a float64.
+        below = thresholds.astype(np.float32)
+        splits = np.nextafter(below, np.float32(np.inf))
+        overshot = splits.astype(str).astype(float) > splits
+        return np.where(overshot, np.nextafter(below, np.float32(-np.inf)), thresholds)
+
     def regrow(
         self,
         X: Any,
