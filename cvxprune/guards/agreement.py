@@ -44,14 +44,18 @@ class Flips(Guard):
 
 def decisions(scoring: Scoring, score: Array, threshold: float | None) -> Array:
     """Return the (n_rows, n_decisions) choices that a score stands for."""
-    predicted = scoring.predict(score)
-    if scoring.classes is None:
-        if threshold is None and scoring.own.name != "logistic":
-            raise ValueError("A regressor makes no decisions: give Flips a threshold.")
+    if scoring.classes is None and threshold is None and scoring.own.name != "logistic":
+        raise ValueError("A regressor makes no decisions: give Flips a threshold.")
+    return decide(scoring.predict(score), scoring.classes, threshold)
+
+
+def decide(predicted: Array, classes: Array | None, threshold: float | None) -> Array:
+    """Return the choices that each class's probability, or each output, stands for."""
+    if classes is None:
         return predicted > (0.5 if threshold is None else threshold)
     if threshold is None:
         return predicted.argmax(axis=1)[:, None]
-    if len(scoring.classes) > 2 or not 0 <= threshold <= 1:
+    if len(classes) > 2 or not 0 <= threshold <= 1:
         raise ValueError("A classifier's threshold is a probability, and needs two classes.")
     return predicted[:, 1:] >= threshold
 
@@ -85,4 +89,9 @@ class Deviation(Guard):
 
 def changes(rows: HeldOut, score: Array) -> Array:
     """Return the most that any of each row's predictions moves."""
-    return np.abs(rows.scoring.predict(score) - rows.scoring.predict(rows.original)).max(axis=1)
+    return moves(rows.scoring.predict(rows.original), rows.scoring.predict(score))
+
+
+def moves(before: Array, after: Array) -> Array:
+    """Return the same from two models' predictions."""
+    return np.abs(after - before).max(axis=1)

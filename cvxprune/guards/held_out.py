@@ -14,7 +14,7 @@ from cvxprune.candidate import Candidate
 from cvxprune.data.dataset import Dataset
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring, each_class
-from cvxprune.guards.risk import Risk
+from cvxprune.guards.risk import Risk, mean_estimate
 from cvxprune_adapters.tree import Array
 from cvxprune_adapters.writable import padding
 
@@ -117,20 +117,15 @@ class HeldOut:
         unseen: float = 0.0,
         among: Any = slice(None),
     ) -> Risk:
-        """Return the risk of an estimate, given what each row (`among` some) adds to its error.
-
-        The unit that the rows may have missed is as extreme as any of theirs, or as `unseen`.
-        """
-        by_unit = np.bincount(self.units, influence)[np.bincount(self.units[among]).nonzero()]
-        return Risk.of(name, excess, by_unit, max(np.abs(by_unit).max(), unseen), scale)
+        """Return the risk of an estimate, given what each row (`among` some) adds to its error."""
+        return Risk.of_rows(name, excess, influence[among], self.units[among], unseen, scale)
 
     def mean_risk(
         self, name: str, values: Array, weight: Array, scale: float = 1.0, reach: float = 0.0
     ) -> Risk:
         """Return the risk that a weighted mean is positive; one row's value could be `reach`."""
-        share = weight / weight.sum()
-        mean = share @ values
-        return self.risk(name, mean, share * (values - mean), scale, reach * share.max(), share > 0)
+        unseen = reach * weight.max() / weight.sum()
+        return self.risk(name, *mean_estimate(values, weight), scale, unseen, weight > 0)
 
 
 def _units(part: Part) -> Array:

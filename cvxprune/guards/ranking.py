@@ -10,13 +10,11 @@ import numpy as np
 from cvxprune.data.scoring import each_class
 from cvxprune.guards.guard import Guard
 from cvxprune.guards.held_out import HeldOut
-from cvxprune.guards.risk import Risk
+from cvxprune.guards.risk import Estimate, Risk
 from cvxprune_adapters.tree import Array
 
 RARE = 0.2  # of an equal share of the rows: a tenth of them, for two classes
 AUC_TOLERANCE, PRECISION_TOLERANCE = 0.5, 5.0  # in tolerances: by default 0.005, and 5%
-
-Estimate = tuple[float, Array]  # a value, and what each row adds to its error
 
 
 @dataclass(frozen=True)
@@ -57,17 +55,17 @@ def rankings(rows: HeldOut, score: Array) -> dict[str, Estimate]:
         if member[:, k].any() and not member[:, k].all() and (rare or k or len(shares) > 2):
             level = np.unique(keys[:, k], return_inverse=True)[1]
             positive, negative = weight * member[:, k], weight * (1 - member[:, k])
-            areas.append(_auc(level, positive, negative))
+            areas.append(auc(level, positive, negative))
             if rare:
                 name = f"average precision of class {label!r}"
-                found[name] = _average_precision(level, positive, negative)
+                found[name] = average_precision(level, positive, negative)
     if areas:
         values, influences = zip(*areas, strict=True)
         found["AUC"] = float(np.mean(values)), np.mean(influences, axis=0)
     return found
 
 
-def _auc(level: Array, positive: Array, negative: Array) -> Estimate:
+def auc(level: Array, positive: Array, negative: Array) -> Estimate:
     """Return the area under the ROC curve, with DeLong's placements as its influences."""
     positive, negative = positive / positive.sum(), negative / negative.sum()
     ups, downs = np.bincount(level, positive), np.bincount(level, negative)
@@ -76,10 +74,11 @@ def _auc(level: Array, positive: Array, negative: Array) -> Estimate:
     return area, positive * (beats[level] - area) + negative * (beaten_by[level] - area)
 
 
-def _average_precision(level: Array, positive: Array, negative: Array) -> Estimate:
+def average_precision(level: Array, positive: Array, negative: Array) -> Estimate:
     """Return the average precision, with its derivatives in the rows' log weights as influences."""
     ups, downs = np.bincount(level, positive), np.bincount(level, negative)
     above = (ups + downs)[::-1].cumsum()[::-1]
+    above[above == 0] = np.inf  # weights of both signs can cancel
     precision = ups[::-1].cumsum()[::-1] / above
     value = float(ups @ precision / ups.sum())
     # A row is among the hits, or the misses, of every positive row that it ranks at or above.

@@ -11,6 +11,15 @@ from cvxprune_adapters.tree import Array
 
 CONFIDENCE = 0.95
 
+Estimate = tuple[float, Array]  # a value, and what each row adds to its error
+
+
+def mean_estimate(values: Array, weight: Array) -> Estimate:
+    """Return a weighted mean, and what each row adds to its error."""
+    share = weight / weight.sum()
+    mean = share @ values
+    return mean, share * (values - mean)
+
 
 class Risk(NamedTuple):
     """An estimate of how far a model goes beyond what a guard allows; at most zero, it holds.
@@ -30,7 +39,13 @@ class Risk(NamedTuple):
 
     @classmethod
     def of(
-        cls, name: str, excess: float, influence: Array, unseen: float, scale: float = 1.0
+        cls,
+        name: str,
+        excess: float,
+        influence: Array,
+        unseen: float,
+        scale: float = 1.0,
+        confidence: float = CONFIDENCE,
     ) -> Risk:
         """Return the risk of an estimate whose error is a sum over independent units.
 
@@ -47,13 +62,33 @@ class Risk(NamedTuple):
         unseen : float
         scale : float
             What to divide by.
+        confidence : float
+            Of the bound on one side.
         """
         margin = np.inf
         if len(influence) > 1:
             error = np.hypot(np.linalg.norm(influence), unseen)
-            margin = unseen + stdtrit(len(influence) - 1, CONFIDENCE) * error
+            margin = unseen + stdtrit(len(influence) - 1, confidence) * error
         scale = max(abs(scale), 1e-100)
         return cls(name, float(excess / scale), float(margin / scale))
+
+    @classmethod
+    def of_rows(
+        cls,
+        name: str,
+        excess: float,
+        influence: Array,
+        units: Array,
+        unseen: float = 0.0,
+        scale: float = 1.0,
+        confidence: float = CONFIDENCE,
+    ) -> Risk:
+        """Return the same from each row's influence, and the number of the unit that it is in.
+
+        The unit that the rows may have missed is as extreme as any of theirs, or as `unseen`.
+        """
+        by_unit = np.bincount(units, influence)[np.bincount(units).nonzero()]
+        return cls.of(name, excess, by_unit, max(np.abs(by_unit).max(), unseen), scale, confidence)
 
     @property
     def bound(self) -> float:

@@ -41,24 +41,23 @@ class Segments(Guard):
             raise TypeError("by must be the name or position of a column, or a function of X.")
 
     def risks(self, rows: HeldOut, score: Array) -> Iterator[Risk]:
-        scoring, (codes, names) = rows.scoring, rows.once(self, lambda: self._segments(rows))
+        scoring = rows.scoring
+        codes, names = rows.once(self, lambda: self.split(*(part.given.X for part in rows.parts)))
         before, after = (scoring.losses(rows.labels, s) for s in (rows.original, score))
         for code, name in enumerate(names):
             if (weight := rows.loss_weight * (codes == code)).any():
-                label = f"{scoring.name} where {self._name} is {name}"
+                label = f"{scoring.name} where {name}"
                 yield from rises(rows, label, before, after, weight, self.tolerance)
 
-    @property
-    def _name(self) -> str:
-        return "the segment" if callable(self.by) else f"column {self.by!r}"
-
-    def _segments(self, rows: HeldOut) -> tuple[Array, Any]:
-        values = pd.Series(np.concatenate([self._values(part.given.X) for part in rows.parts]))
-        values = values.infer_objects()
+    def split(self, *tables: Any) -> tuple[Array, list[str]]:
+        """Return the number of the segment of each row of some tables, and the segments' names."""
+        values = pd.Series(np.concatenate([self._values(X) for X in tables])).infer_objects()
         if pd.api.types.is_numeric_dtype(values) and values.nunique() > _MOST_VALUES:
             edges = np.unique(values.quantile([0.25, 0.5, 0.75]))
             values = pd.cut(values, [-np.inf, *edges, np.inf], include_lowest=True)
-        return pd.factorize(values, use_na_sentinel=False)
+        codes, labels = pd.factorize(values, use_na_sentinel=False)
+        subject = "the segment" if callable(self.by) else f"column {self.by!r}"
+        return codes, [f"{subject} is {label}" for label in labels]
 
     def _values(self, X: Any) -> Array:
         if callable(self.by):
