@@ -1,6 +1,7 @@
 """Make a trained tree ensemble many times smaller by convex optimisation."""
 
 from cvxprune import guards, methods, plots
+from cvxprune.comparison import Comparison, compare
 from cvxprune.convex import InfeasibleError, NotAttainedError, SolveError, TooLargeError
 from cvxprune.convex.problems import ConstrainedExponential, ConstrainedMSE, PenalizedMSE, Problem
 from cvxprune.convex.solution import Solution
@@ -14,6 +15,7 @@ from cvxprune.study import MethodStudy, SolverStudy, compare_methods, compare_so
 from cvxprune_adapters import MismatchError, UnsupportedModelError, register
 
 __all__ = [
+    "Comparison",
     "ConstrainedExponential",
     "ConstrainedMSE",
     "Ensemble",
@@ -33,6 +35,7 @@ __all__ = [
     "TooLargeError",
     "UnsupportedModelError",
     "adapt",
+    "compare",
     "compare_methods",
     "compare_solvers",
     "guards",
