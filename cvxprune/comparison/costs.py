@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from cvxprune.candidate import Candidate
 from cvxprune.comparison.predictor import Predictor
 from cvxprune_adapters.rows import count_rows
 
@@ -22,14 +23,10 @@ def costs(predictor: Predictor, X: Any) -> dict[str, float]:
     found: dict[str, float] = {}
     with suppress(PicklingError, TypeError):  # a model may hold a lock or a native session
         found["bytes"] = len(cloudpickle.dumps(predictor.model))
-    if predictor.ensemble is not None:
-        trees = predictor.ensemble.trees
-        found["trees"] = len(trees)
-        found["leaves"] = sum(tree.n_leaves for tree in trees)
-        found["depth"] = max((tree.depth for tree in trees), default=0)
-        found["features"] = len(
-            {f for tree in trees for f in tree.feature[tree.left >= 0].tolist()}
-        )
+    if (ensemble := predictor.ensemble) is not None:
+        whole = Candidate(ensemble, ensemble.trees, ensemble.weights, ensemble.offsets, "original")
+        found["trees"], found["leaves"] = len(whole.trees), sum(t.n_leaves for t in whole.trees)
+        found["depth"], found["features"] = whole.depth, len(whole.features)
     for name, n_rows in [("one row", 1), ("a batch", min(_BATCH, count_rows(X)))]:
         batches = (predictor.rows(X, np.arange(n_rows)) for _ in range(_CALLS))
         found[f"ms for {name}"] = 1000 * min(_seconds(predictor, rows) for rows in batches)
