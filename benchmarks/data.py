@@ -8,11 +8,16 @@ import pandas as pd
 FOLDER = Path(os.environ.get("CVXPRUNE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 BINARY = ["magic", "higgs_7k", "atlas_higgs_10k", "adult", "spambase", "phoneme", "eeg_eye_state"]
 REGRESSION = ["california_housing", "elevators", "bike_sharing"]
+# Nothing is tuned on these, which lie in the folder's `report`.
+REPORT = ["htru2", "mammography", "credit_default", "bank_marketing", "electricity", "wall_robot"]
+REPORT += ["diamonds", "abalone"]
+NUMBERS = [*REGRESSION, "diamonds", "abalone"]
 
 
 def load(name, seed=0, codes=False):
     """Return shuffled X and y; with `codes`, X is float32 with category codes and -1 for NaN."""
-    frame = pd.read_parquet(FOLDER / f"{name}.parquet").sample(frac=1, random_state=seed)
+    folder = FOLDER / "report" if name in REPORT else FOLDER
+    frame = pd.read_parquet(folder / f"{name}.parquet").sample(frac=1, random_state=seed)
     X, y = frame.drop(columns="target"), frame["target"]
     if codes:
         categories = {column: X[column].cat.codes for column in X.select_dtypes("category")}

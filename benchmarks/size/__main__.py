@@ -3,7 +3,7 @@
 from joblib import Parallel, delayed, parallel_config
 
 from benchmarks.pages import machine, rewrite
-from benchmarks.size import boosters, contests, curves, defaults, timing
+from benchmarks.size import boosters, contests, curves, timing
 
 
 def run_all():
@@ -14,7 +14,6 @@ def run_all():
         for seed in curves.seeds(method)
         for name in contests.SETS
     ]
-    jobs += [delayed(defaults.default_run)(*run) for v in (False, True) for run in defaults.runs(v)]
     jobs += [delayed(boosters.booster_run)(*run) for run in boosters.RUNS]
     with parallel_config("loky", inner_max_num_threads=1):
         Parallel(n_jobs=-1, verbose=5)(jobs)
@@ -32,9 +31,6 @@ def main():
         "lop": contests.lop_table(),
         "duels": contests.duel_table(),
         "costs": contests.cost_table(),
-        "defaults": defaults.default_table(validated=False),
-        "validated": defaults.default_table(validated=True),
-        "magic": defaults.magic_table(),
         "libraries": boosters.booster_table(),
         "timing": timing.timing_table(),
     }

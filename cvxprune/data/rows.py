@@ -46,6 +46,8 @@ class Rows:
     position: Array = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
 
     def __post_init__(self) -> None:
+        if self.encoded.dtype != object:  # trees are walked row by row
+            self.encoded = np.ascontiguousarray(self.encoded)
         if not len(self.position):
             self.position = np.arange(len(self.encoded))
 

@@ -31,7 +31,7 @@ class NeighbourSampler:
         Heavy and interesting rows are drawn more often, and the weights make up for it.
         """
         rows, rng = self.rows, self.rng
-        count = min(count, max(_CELLS // rows.encoded.shape[1], 4000))
+        count = min(count, max(_CELLS // rows.encoded.shape[1], 1000))
         chance = np.sqrt(rows.weight * interest)
         chance /= chance.sum()
         spaced = (np.arange(count) + rng.random(count)) / count

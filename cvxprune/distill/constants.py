@@ -13,9 +13,9 @@ class Constants:
     # the time; a larger share of the weight gains nothing.
     synthetic_per_real: int = 8
     synthetic_rows: tuple[int, int] = (2_000, 50_000)
+    scores: int = 200_000  # rows times outputs: a row of many outputs says more, and costs more
     synthetic_share: float = 0.5
-    # Real rows hold half of the weight, so at a blend of 2 their labels count in full.
-    blends: tuple[float, ...] = (0.0, 0.5, 1.0, 2.0)
+    blends: tuple[float, ...] = (0.0, 0.5, 1.0, 1.5, 2.0)
     ridges: tuple[float, ...] = (0.5, 2.0, 8.0, 32.0, 128.0, 512.0, 2048.0)
     least_curvature: float = 0.02  # of the average: no step is over 50 times the usual one
 
@@ -41,11 +41,13 @@ class Constants:
 
     # Every refit ends when a step gains less than this share of the distance from the teacher.
     converged: float = 1e-3
+    tuned_values: int = 100_000  # larger models keep the setting that was found for smaller ones
 
     # Regrowth. A booster's third sweep still gains a point or two; a forest's second gains nothing.
     sweeps: int = 3
     growth_ridge: float = 2.0  # from 0.3 to 8 makes no difference
     forest_shape: float = 16.0  # leaves in a tree over trees; 6 and 40 both lose half a point
+    sketch_width: int = 8  # mixtures of many outputs that choose the splits, as in SketchBoost
     deep_from: int = 2_000  # leaves, from which a regression forest tries deep trees too
 
     # Symmetric trees. A level must gain this share of the tree's worth so far: 0.3 needs a third

@@ -27,7 +27,7 @@ def with_features(data: DistillationSet, budget: Budget) -> DistillationSet:
         use = np.zeros(data.rows.encoded.shape[1])
         for tree in model.trees:
             np.add.at(use, tree.feature.clip(0), tree.gains())
-        count = int(max(budget.features, min(0.75 * len(features), np.count_nonzero(use))))
+        count = max(int(budget.features), min(3 * len(features) // 4, int(np.count_nonzero(use))))
         kept = features[np.argsort(-use[features], kind="stable")[:count]]
         data = copy(data)
         data.splits = SplitCandidates(data.real.ensemble, data.rows.encoded, kept)

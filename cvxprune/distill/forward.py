@@ -15,6 +15,7 @@ from cvxprune_adapters.tree import Array
 
 MAX_LEARNERS = 20_000  # their Gram matrix takes 3 GiB
 _PRODUCTS = 2e10  # multiplications to spend on the Gram matrix, beyond the fewest rows
+_ROUTES = 2**26
 _FEWEST_ROWS = 10_000
 
 
@@ -105,6 +106,8 @@ def _gram(data: DistillationSet) -> tuple[Array, Array]:
     groups = [np.flatnonzero(first == output) for output in np.unique(first)]
     wanted = max(_FEWEST_ROWS, _PRODUCTS * len(groups) / n_trees**2)
     used = np.sort(np.random.default_rng(0).permutation(len(data))[: int(wanted)])
+    if len(data) * n_trees <= _ROUTES:
+        _ = data.rows.routes  # kept, for every size that is selected later
     rows = data.rows.take(used)
     for learners in groups:
         outputs = ensemble.trees[learners[0]].outputs

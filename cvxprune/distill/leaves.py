@@ -41,7 +41,8 @@ class Routed:
     def refit(self, settings: list[Setting]) -> list[Candidate]:
         """Return the leaves that minimise the loss plus a ridge on their change, by setting.
 
-        The fit for each further setting is one Newton step from that for the first.
+        The fit for each further setting is one Newton step from that for the first. A very large
+        model is only fitted under the first.
         """
         candidate = self.candidate
         found: list[Candidate] = []
@@ -49,7 +50,9 @@ class Routed:
         start = [np.ascontiguousarray(weight * tree.values, dtype=float) for tree, weight in pairs]
         bounds = [np.multiply(w, leaf_bounds(candidate.ensemble, tree)) for tree, w in pairs]
         first = start, candidate.offsets[:, None] + self.score(start)
-        for setting in settings:
+        for setting in (
+            settings if sum(map(np.size, start)) <= CONSTANTS.tuned_values else settings[:1]
+        ):
             fitted = self._minimise(setting, start, bounds, *first, once=bool(found))
             first = first if found else fitted
             trees = [replace(t, values=v / w) for (t, w), v in zip(pairs, fitted[0], strict=True)]
@@ -85,7 +88,7 @@ class Routed:
             model, goal = gradient.copy(), values.copy()
             each = self.routes, as_tables(goal), start, bounds, totals, ridges
             for tree, *arguments in [*zip(candidate.trees, *each, strict=True)] * _SWEEPS:
-                _backfit(model[tree.outputs], curvature[tree.outputs], *arguments)
+                backfit(model[tree.outputs], curvature[tree.outputs], *arguments)
             move, change = goal - values, (model - gradient) / curvature
             slope = np.vdot(gradient, change) + (ridge * (values - anchor)) @ move
             return backtrack(
@@ -105,7 +108,7 @@ def _flat(tables: list[Array]) -> Array:
 
 
 @compiled
-def _backfit(
+def backfit(
     gradient: Array,
     curvature: Array,
     at: Array,
@@ -125,7 +128,8 @@ def _backfit(
             slope = sums[node].real + ridge[k] * (values[node, k] - start[node, k])
             values[node, k] -= slope / (sums[node].imag + ridge[k])
     for node in range(len(values)):
-        clip(values[node], bounds[0, node], bounds[1, node], total)
+        if sums[node].imag:  # no row reaches the others, so the ridge holds them where they are
+            clip(values[node], bounds[0, node], bounds[1, node], total)
     for k in range(len(ridge)):
         for row in range(len(at)):
             gradient[k, row] += curvature[k, row] * (values[at[row], k] - old[at[row], k])

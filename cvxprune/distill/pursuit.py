@@ -225,17 +225,15 @@ class Pursuit:
     def _candidates(self, settings: list[Setting]) -> list[Candidate]:
         """Return the model after one Newton step toward each setting."""
         data = self.data
-        plain, blended = self._gradient(0), self._gradient(1)
+        gradients = {blend: self._gradient(blend) for blend in {s.blend for s in settings[1:]}}
         offsets = np.tile(data.centre, (len(settings), 1))
         trees: list[list[Tree]] = [[] for _ in settings]
         for group, k in zip(self.groups, self.outputs, strict=True):
-            start, tables = group.sums(plain[k]), []
-            change = group.sums(blended[k]) - start
+            sums, tables = {blend: group.sums(g[k]) for blend, g in gradients.items()}, []
             for offset, setting in zip(offsets, settings, strict=True):
                 values = group.values
                 if setting != self.setting:
-                    sums = start + data.reach(setting.blend) * change
-                    values = values + group.newton(sums, setting.ridge)
+                    values = values + group.newton(sums[setting.blend], setting.ridge)
                 steps = np.zeros((len(group.bits), values.shape[1]))
                 steps[group.columns] = values * self.unit[k, 0]
                 offset[k], steps[0] = offset[k] + steps[0], 0

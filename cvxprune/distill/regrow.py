@@ -8,7 +8,7 @@ from cvxprune.candidate import Candidate
 from cvxprune.distill import histograms
 from cvxprune.distill.bounds import clip
 from cvxprune.distill.constants import CONSTANTS
-from cvxprune.distill.leaves import Routed
+from cvxprune.distill.leaves import Routed, backfit
 from cvxprune.distill.sketch import Sketch
 from cvxprune.distill.splits import Binned
 from cvxprune.distill.targets import DistillationSet, Setting
@@ -34,18 +34,19 @@ def regrow(
     grown: dict[int, tuple[Sketch, Array, Array]] = {}
     for t, k in [*enumerate(outputs)] * (1 if simplex else CONSTANTS.sweeps):
         present = grown[t][1].take(grown[t][2], axis=0).T if t in grown else share[k]
-        curvature = data.safe_curvature(score)[k]
-        derivatives = data.gradient(setting.blend, score)[k] + curvature * (1j - present)
-        ridge = CONSTANTS.growth_ridge * data.row_curvature[k]
-        parent, test, values, at = _grow(
-            binned, np.ascontiguousarray(derivatives), n_leaves, depth, ridge, *limits
-        )
+        if t % max(len(outputs) // rounds // 4, 1) == 0:  # one class of many hardly moves the rest
+            gradients, curvatures = data.gradient(setting.blend, score), data.safe_curvature(score)
+        curvature, ridge = curvatures[k], CONSTANTS.growth_ridge * data.row_curvature[k]
+        slope = gradients[k] - curvature * present  # as it would be without this tree
+        if width <= CONSTANTS.sketch_width or binned.monotone.any():
+            derivatives = np.ascontiguousarray(slope + 1j * curvature)
+            parent, test, values, at = _grow(binned, derivatives, n_leaves, depth, ridge, *limits)
+        else:
+            parent, test, at = _grow_sketched(binned, slope, curvature, n_leaves, depth, ridge, t)
+            values = _leaf_values(slope, curvature, at, 2 * len(test) + 1, ridge, limits)
         change = values.take(at, axis=0).T - present
         # A tree that is grown greedily can be worse than the one that it would replace.
-        if (
-            t not in grown
-            or np.vdot(change, derivatives.real + curvature * (present + change / 2)) < 0
-        ):
+        if t not in grown or np.vdot(change, slope + curvature * (present + change / 2)) < 0:
             grown[t] = Sketch(parent, test), values, at
             score[k] += change
     trees = []
@@ -54,6 +55,34 @@ def regrow(
         trees += sketch.trees(data.splits, [values / weight], cover, k.start)[0]
     candidate = Candidate(ensemble, trees, np.full(len(trees), weight), offsets, "regrow")
     return Routed(candidate, [at for _, _, at in grown.values()], data)
+
+
+def _grow_sketched(
+    binned: Binned,
+    slope: Array,
+    curvature: Array,
+    n_leaves: int,
+    depth: int,
+    ridge: Array,
+    seed: int,
+) -> tuple[Array, Array, Array]:
+    """Grow a tree for a few random mixtures of many outputs; return its sketch and rows' leaves."""
+    mixtures = np.random.default_rng(seed).standard_normal((CONSTANTS.sketch_width, len(slope)))
+    unit = ridge[:, None] ** -0.5
+    derivatives = mixtures @ (unit * slope) + 1j * (unit**2 * curvature).mean(axis=0)
+    ones = np.ones(len(mixtures))
+    parent, test, _, at = _grow(binned, derivatives, n_leaves, depth, ones, -np.inf, np.inf, 0.0)
+    return parent, test, at
+
+
+def _leaf_values(
+    slope: Array, curvature: Array, at: Array, n_nodes: int, ridge: Array, limits: tuple[float, ...]
+) -> Array:
+    """Return the values after one Newton step from zero."""
+    values = np.zeros((n_nodes, len(slope)))
+    bounds = np.array([values + limits[0], values + limits[1]])
+    backfit(slope.copy(), curvature, at, values, values.copy(), bounds, limits[2], ridge / 100)
+    return values
 
 
 @compiled

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring
@@ -17,7 +18,11 @@ from cvxprune_adapters.tree import Array
 
 
 class Setting(NamedTuple):
-    """How far real rows' targets move toward their labels, and the ridge, in average rows."""
+    """How far the targets move toward the labels, and the ridge, in average rows.
+
+    Up to a blend of 1, real rows move to their labels. From there to 2, each synthetic row moves
+    by the residual of the real row that it was made from.
+    """
 
     blend: float = 0.5
     ridge: float = 8.0
@@ -61,11 +66,15 @@ class DistillationSet:
         self.ensemble, self.real = into or real.ensemble, real
         self.scoring = scoring = Scoring(self.ensemble)
         source = Scoring(real.ensemble)
-        parts, shares = [real], [1.0]
+        parts, shares, anchors = [real], [1.0], np.arange(len(real))
         if real.ensemble.contract.mixable_rows:
-            count = np.clip(CONSTANTS.synthetic_per_real * len(real), *CONSTANTS.synthetic_rows)
-            sampler = NeighbourSampler(real, np.random.default_rng(seed))
+            count = min(
+                CONSTANTS.synthetic_per_real * len(real), CONSTANTS.scores / scoring.n_outputs
+            )
+            count = np.clip(count, *CONSTANTS.synthetic_rows)
+            sampler = NeighbourSampler(real.but(position=anchors), np.random.default_rng(seed))
             parts.append(sampler.draw(int(count), source.doubt(real.original)))
+            anchors = np.append(anchors, parts[1].position)
             shares = [1 - CONSTANTS.synthetic_share, CONSTANTS.synthetic_share]
         self.rows = rows = Rows.join(parts)
         rows.weight = len(real) * np.concatenate(
@@ -77,7 +86,11 @@ class DistillationSet:
         self._residual = np.zeros_like(self._soft)
         self.labelled = scoring.fits_labels and real.labels is not None
         if self.labelled:
-            self._residual[: len(real)] = real.labels - self._soft[: len(real)]
+            residual = (real.labels - self._soft[: len(real)])[anchors]
+            self._residual[:] = (self._soft + residual).clip(*scoring.fit.domain) - self._soft
+            if scoring.fit.name == "softmax":
+                self._residual[:] = normalize(self._soft + self._residual, "l1") - self._soft
+        self._targets: dict[float, Array] = {}
         self.centre = np.average(self.teacher, axis=1, weights=rows.weight)
         self._weight = self._importance()[:, None] * rows.weight
         curvature = self.curvature(self.teacher)
@@ -96,15 +109,14 @@ class DistillationSet:
         """The splits that new trees are made of."""
         return SplitCandidates(self.real.ensemble, self.rows.encoded)
 
-    def reach(self, blend: float) -> float:
-        """Return how far toward the labels a blend really goes."""
-        # Beyond the labels, a target may leave its domain; only these losses stay convex there.
-        free = self.scoring.fit.name in ("squared", "logistic", "softmax")
-        return blend if free else min(blend, 1.0)
-
     def target(self, blend: float) -> Array:
         """Return the (n_rows, n_outputs) targets."""
-        return self._soft + self.reach(blend) * self._residual
+        if blend not in self._targets:
+            shares = np.where(
+                np.arange(len(self)) < len(self.real), min(blend, 1), max(blend - 1, 0)
+            )
+            self._targets[blend] = self._soft + shares[:, None] * self._residual
+        return self._targets[blend]
 
     def loss(self, blend: float, score: Array) -> float:
         """Return the weighted loss, up to a constant."""

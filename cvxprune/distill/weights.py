@@ -13,6 +13,8 @@ from cvxprune.data.blocks import Blocks
 from cvxprune.distill.targets import DistillationSet
 from cvxprune_adapters.tree import Array
 
+_CELLS = 2**22  # of H: thousands of rows for each weight that a few hundred trees have
+
 
 def reweigh(candidate: Candidate, data: DistillationSet, solver: str) -> Candidate:
     """Return the trees with the weights that bring them closest to the original's outputs."""
@@ -30,7 +32,7 @@ def reweigh(candidate: Candidate, data: DistillationSet, solver: str) -> Candida
         return H.transpose(1, 2, 0), target[indices], rows.weight, offset
 
     cells = ensemble.n_outputs * len(candidate.trees)
-    used = np.arange(0, len(data), 1 + len(data) * cells // 2**25)
+    used = np.arange(0, len(data), 1 + len(data) * cells // _CELLS)
     problem = Problem.from_blocks(
         Blocks.cut(used).map(block).persist(),
         data.scoring.fit,

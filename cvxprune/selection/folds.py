@@ -27,6 +27,7 @@ FOLDS = 5
 # error of a fraction of that; to choose among a few settings takes far fewer rows.
 JUDGING_ROWS, TUNING_ROWS = 30_000, 2_000
 MOST_WORK = 5e10  # cells of X times trees, over all copies: a few minutes of one core
+_MOST_CELLS = 2**27  # of encoded rows, over all folds: half a gigabyte
 # How far a copy's training loss and size may be from the original's. A worse copy is the easier
 # to match, so it gets less room than a better one.
 _WORSE, _BETTER, _COVER = 0.03, 0.15, 0.05
@@ -48,7 +49,8 @@ def split(plan: Plan, sample: Sample, judging: bool) -> list[Split]:
     if automatic:
         held = np.cumsum([len(test) for _, test in splits]) * len(rows) / dataset.n_rows
         count = 1 + held.searchsorted(JUDGING_ROWS if judging else TUNING_ROWS)
-        splits = splits[: 1 + judging if plan.cv is None else max(count, 1 + judging)]
+        count = 0 if plan.cv is None else min(count, _MOST_CELLS // rows.encoded.size)
+        splits = splits[: max(count, 1 + judging)]
     splits = [_with_every_class(np.asarray(a), np.asarray(b), classes) for a, b in splits]
     return [pair for pair in splits if all(np.isin(part, rows.position).any() for part in pair)]
 

@@ -22,7 +22,8 @@ from cvxprune.threads import side_by_side
 
 DESCENT = 2 ** (1 / 6)  # from one size to the next on the way down: a third of a step up
 _TREND = 4  # steps over which the pace of a builder's progress is taken
-_GAIN = 0.1  # the limit: a model that is this much better than the guards ask
+_HOPE = 1.5  # times that pace: progress mostly slows down, but not at every step
+_COSTLY = 4_000
 _AIM, _AIMS = 0.98, 3  # bytes are about linear in size, so a few tries just below the limit fill it
 _FEWEST_THREADED_ROWS = 1_500  # below this, threads mostly wait for the interpreter
 
@@ -99,8 +100,12 @@ class SizeSearch:
             if hurried and run and step.size + 1 >= GROWTH * run[0][0] and len(run) > 1:
                 break
             failures += [] if run else [point.worst.bound]
-            left = np.log(min(top, builder.largest or top) / step.size) / np.log(GROWTH)
-            if hurried and builder.largest and not run and _hopeless(failures, left):
+            if (
+                hurried
+                and builder.largest
+                and not run
+                and _hopeless(failures, step.size, min(top, builder.largest))
+            ):
                 break
         for _, point in run:
             point.qualifies = True
@@ -200,13 +205,12 @@ def _attempt(
     return built, dict(zip(built, trial.tuning_losses(list(built.values())), strict=True))
 
 
-def _hopeless(bounds: list[float], steps_left: float) -> bool:
-    """Say whether the bound would stay above zero even if it kept falling at its recent pace.
+def _hopeless(bounds: list[float], size: int, top: float) -> bool:
+    """Say whether the bound would stay above zero up to the top, at a hopeful pace.
 
-    It is taken to fall as a power of the size, toward a hopeful limit. The first steps are left
-    out, as a handful of leaves may gain nothing at all.
+    Small sizes cost little and say little, so they are always tried.
     """
-    if len(bounds) < 3 * _TREND:
+    if len(bounds) <= _TREND or size < min(top / 8, _COSTLY):
         return False
-    before, now = np.log1p(np.clip([min(bounds[:-_TREND]), min(bounds)], 0, 1e100) / _GAIN)
-    return bool(now > (before - now) / _TREND * steps_left)
+    before, now = np.log1p(np.clip([min(bounds[:-_TREND]), min(bounds)], 0, 1e100))
+    return bool(now > _HOPE * (before - now) / _TREND * np.log(top / size) / np.log(GROWTH))
