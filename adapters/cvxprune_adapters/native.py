@@ -132,6 +132,10 @@ class NativeModel(ABC):
         """
         raise NoRecipeError(f"a {type(self.model).__name__} is not regrown")
 
+    def member_loss(self) -> float | None:
+        """Return the mean squared error of a forest's average tree on the rows that it grew on."""
+        return None
+
     def recorded_loss(self) -> float | None:
         """Return the mean squared error that a squared-loss regressor recorded at its final size.
 

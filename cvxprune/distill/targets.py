@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring
@@ -83,13 +82,13 @@ class DistillationSet:
         self.teacher = np.ascontiguousarray((scoring.read(source, rows.original) - rows.margin).T)
         self._margin = np.ascontiguousarray(rows.margin.T)
         self._soft = np.asfortranarray(scoring.soft((self._margin + self.teacher).T))
-        self._residual = np.zeros_like(self._soft)
+        self._moved = self._soft
         self.labelled = scoring.fits_labels and real.labels is not None
         if self.labelled:
             residual = (real.labels - self._soft[: len(real)])[anchors]
-            self._residual[:] = (self._soft + residual).clip(*scoring.fit.domain) - self._soft
+            self._moved = np.asfortranarray((self._soft + residual).clip(*scoring.fit.domain))
             if scoring.fit.name == "softmax":
-                self._residual[:] = normalize(self._soft + self._residual, "l1") - self._soft
+                self._moved /= self._moved.sum(axis=1, keepdims=True)
         self._targets: dict[float, Array] = {}
         self.centre = np.average(self.teacher, axis=1, weights=rows.weight)
         self._weight = self._importance()[:, None] * rows.weight
@@ -115,7 +114,9 @@ class DistillationSet:
             shares = np.where(
                 np.arange(len(self)) < len(self.real), min(blend, 1), max(blend - 1, 0)
             )
-            self._targets[blend] = self._soft + shares[:, None] * self._residual
+            self._targets[blend] = (1 - shares[:, None]) * self._soft + shares[
+                :, None
+            ] * self._moved
         return self._targets[blend]
 
     def loss(self, blend: float, score: Array) -> float:

@@ -16,22 +16,33 @@ _CAUTION = 1.5  # synthetic rows lie a little nearer to the training rows than n
 
 def closeness(rows: Rows, tolerance: float) -> Closeness | None:
     """Return the guard on a share of what is known of the loss, if anything is."""
-    ensemble, scoring = rows.ensemble, Scoring(rows.ensemble)
-    bagged = _out_of_bag(rows)
-    if bagged is not None and (rows.labels is not None or scoring.name == "squared error"):
-        # The trees that saw a row lean toward its label, so the forest lies between the two.
-        labels = rows.original if rows.labels is None else rows.labels
-        floor = np.average(scoring.losses(labels, bagged), axis=0, weights=rows.weight)
-        if rows.labels is None or not scoring.own.smooth:
-            return Closeness(tolerance, floor)
-        # If the truth is the forest stretched by t, a projection of it loses 2t - 1 distances.
-        fit = Fit.of(labels, bagged, classes=True)
-        stretch = np.max(fit.slope + 2 * fit.noise / fit.claim.clip(1e-9), initial=1)
-        return Closeness(tolerance, floor, _CAUTION * (2 * stretch - 1))
-    recorded = ensemble.adapter.recorded_loss() if rows.labels is None else None
-    if recorded is None or ensemble.n_outputs > 1:
+    scoring, bagged = Scoring(rows.ensemble), _out_of_bag(rows)
+    if rows.labels is None:
+        floor = _revealed(rows, bagged) if scoring.name == "squared error" else None
+        return None if floor is None else Closeness(tolerance, floor)
+    if bagged is None:
         return None
-    return Closeness(tolerance, np.array([recorded]))
+    floor = np.average(scoring.losses(rows.labels, bagged), axis=0, weights=rows.weight)
+    if not scoring.own.smooth:
+        return Closeness(tolerance, floor)
+    # If the truth is the forest stretched by t, a projection of it loses 2t - 1 distances.
+    fit = Fit.of(rows.labels, bagged, classes=True)
+    stretch = np.max(fit.slope + 2 * fit.noise / fit.claim.clip(1e-9), initial=1)
+    return Closeness(tolerance, floor, _CAUTION * (2 * stretch - 1))
+
+
+def _revealed(rows: Rows, bagged: Array | None) -> Array | None:
+    """Return the best lower bound on each output's squared error that needs no labels."""
+    ensemble, bounds = rows.ensemble, []
+    if bagged is not None:  # trees that saw a row lean toward its label, and so does the forest
+        bounds.append(np.square(rows.original - bagged).mean(axis=0))
+    if ensemble.n_outputs == 1:  # the records are means over the outputs
+        if (recorded := ensemble.adapter.recorded_loss()) is not None:
+            bounds.append(np.array([recorded]))
+        if member := ensemble.adapter.member_loss():  # a mean gains just its members' variance
+            spread = [np.square(rows.output(t) - rows.original).mean() for t in ensemble.trees]
+            bounds.append(np.array([member - np.mean(spread)]))
+    return np.max(bounds, axis=0) if np.max(bounds, initial=0) > 0 else None
 
 
 def _out_of_bag(rows: Rows) -> Array | None:

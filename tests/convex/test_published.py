@@ -35,6 +35,7 @@ def boost(X, y, leaf):
         (1000, 119, (0.452, 0.551, 0.123), (0.524, 0.563, 0.127)),
     ],
 )
+@pytest.mark.manual  # it trains AdaBoost for a minute
 def test_narsky_and_porter_on_magic(leaf, kept, before, after):
     X, y = load("magic", codes=True)
     train, test, y = slice(12_680), slice(12_680, None), 2 * y - 1

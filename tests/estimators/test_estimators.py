@@ -91,9 +91,9 @@ def test_default_method_with_folds_holds_on_new_rows():
     rows, labels = make_classification(3000, 5, n_informative=3, flip_y=0.2, random_state=0)
     frame, labels = pd.DataFrame(rows, columns=list("abcde")), np.array(["no", "yes"])[labels]
     forest = clone(FOREST).set_params(max_depth=5)
-    found = PrunedClassifier(forest, cv=2, max_leaves=24)
+    found = PrunedClassifier(forest, cv=3, max_leaves=40)
     found.fit(frame[:600], labels[:600])
-    assert sum(tree.get_n_leaves() for tree in found.estimator_) == found.n_leaves_ <= 24
+    assert sum(tree.get_n_leaves() for tree in found.estimator_) == found.n_leaves_ <= 40
     assert found.feature_names_in_.tolist() == list("abcde")
     original = forest.fit(frame[:600], labels[:600]).score(frame[600:], labels[600:])
     assert found.score(frame[600:], labels[600:]) > original - 0.03

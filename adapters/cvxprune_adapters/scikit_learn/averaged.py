@@ -88,6 +88,15 @@ class ForestAdapter(MembersAdapter):
                 return None
         return unseen if unseen.any() else None
 
+    def member_loss(self) -> float | None:
+        if self.members[0].criterion not in ("squared_error", "friedman_mse"):
+            return None
+        pairs = (
+            (member.tree_.impurity, tree.cover * (tree.left < 0))
+            for member, tree in zip(self.members, self.trees, strict=True)
+        )
+        return float(np.mean([np.average(impurity, weights=cover) for impurity, cover in pairs]))
+
     def recorded_loss(self) -> float | None:
         model, first = self.model, self.members[0]
         squared = first.criterion in ("squared_error", "friedman_mse")

@@ -81,6 +81,9 @@ class WrapperAdapter(Adapter):
     def regrow(self, *rows: Any, **options: Any) -> Any:
         return self.inner.regrow(*rows, **options)
 
+    def member_loss(self) -> float | None:
+        return self.inner.member_loss()
+
     def recorded_loss(self) -> float | None:
         return self.inner.recorded_loss()
 
