@@ -58,7 +58,7 @@ def regrown(data: DistillationSet, budget: Budget, settings: list[Setting]) -> l
     rounds = budget.trees // groups if budget.trees < np.inf else np.inf
     if budget.leaves < np.inf:
         shape = CONSTANTS.forest_shape if data.real.ensemble.kind == "averaged" else 1
-        rounds = min(rounds, max(np.sqrt(n_leaves / shape), n_leaves / largest))
+        rounds = min(rounds, max(np.sqrt(n_leaves / shape), np.ceil(n_leaves / largest)))
     rounds = max(int(rounds), 1)
     tree_leaves = int(min(max(n_leaves // rounds, 1), largest))
     depth = int(min(budget.depth, tree_leaves))

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingRegressor, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import mean_squared_error
+from sklearn.metrics import brier_score_loss, mean_squared_error
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -95,8 +95,11 @@ def test_default_method_with_folds_holds_on_new_rows():
     found.fit(frame[:600], labels[:600])
     assert sum(tree.get_n_leaves() for tree in found.estimator_) == found.n_leaves_ <= 40
     assert found.feature_names_in_.tolist() == list("abcde")
-    original = forest.fit(frame[:600], labels[:600]).score(frame[600:], labels[600:])
-    assert found.score(frame[600:], labels[600:]) > original - 0.03
+    before, after = (
+        brier_score_loss(labels[600:] == "yes", model.predict_proba(frame[600:])[:, 1])
+        for model in (forest.fit(frame[:600], labels[:600]), found)
+    )
+    assert after < 1.1 * before
     assert b"cvxprune" not in pickle.dumps(found.estimator_)
 
 
