@@ -24,6 +24,7 @@ nav:
   - index.md
   - Use:
       - settings.md
+      - compare.md
       - models.md
       - boosters.md
       - estimators.md
@@ -32,9 +33,11 @@ nav:
       - significance.md
       - matlab.md
   - Methods:
+      - tolerance.md
       - mathematics.md
       - heuristics.md
   - Benchmarks:
+      - default-call.md
       - size.md
       - speed.md
       - method-study.md

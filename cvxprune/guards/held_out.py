@@ -38,6 +38,7 @@ class Part:
     rows: Rows
     source: Dataset
     synthetic: bool = False
+    _last: tuple[Candidate, Array] | None = None
 
     @cached_property
     def given(self) -> Dataset:
@@ -52,7 +53,9 @@ class Part:
 
     def score(self, candidate: Candidate) -> Array:
         """Return a candidate's score, on the scale that its export reads."""
-        return candidate.score(self.rows) / _divisor(candidate)
+        if self._last is None or self._last[0] is not candidate:  # each guard asks for it
+            self._last = candidate, candidate.score(self.rows) / _divisor(candidate)
+        return self._last[1]
 
 
 def _divisor(candidate: Candidate) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvxprune.candidate import Candidate
 from cvxprune.guards.agreement import changes, decisions
+from cvxprune.selection.division import Division
 from cvxprune.selection.evidence import Evidence
 from cvxprune.selection.trial import Panel
 
@@ -22,47 +23,47 @@ def change(panel: Panel, candidates: list[Candidate]) -> str:
 
 def account(evidence: Evidence, doubt: str | None) -> tuple[str, str]:
     """Return the rows behind the reported loss, and what the choice of size rests on."""
-    held = sum(len(part.rows) for part in evidence.folds)
-    count = len(evidence.folds)
-    folds = f"{held:,} rows of X, held out from "
-    if evidence.no_copies is None:
-        folds += f"{count} regrown {'copies' if count > 1 else 'copy'} of the model"
-    elif evidence.plan.new_rows:
-        folds += "the small models"
-    else:
-        folds += "the small models, though the original may have been trained on them"
-    if not held:
-        folds = f"the {len(evidence.data.rows):,} rows of X themselves"
-    elif not (evidence.fresh or (evidence.judged.rows.labelled and evidence.closeness is None)):
-        mixed = evidence.plan.ensemble.contract.mixable_rows
-        folds = (
-            f"closeness to the original on {'synthetic rows made from ' * mixed}{held:,} rows of X"
-        )
-        folds += ", beside the loss out of bag" if evidence.yardstick.baseline is not None else ""
-
-    given, validation = evidence.validation, ""
-    if given is not None:
-        validation = f"{len(given.rows):,} validation rows"
-        validation = f"a sample of {validation}" if given.sample.thinned else validation
-    measured_on = validation or folds
-    if given is not None and given.sample.thinned and evidence.yardstick.metric is None:
-        measured_on = "all the validation rows"
-    if evidence.class_weight is not None and evidence.yardstick.metric is None:
-        measured_on += ", under the model's class weights" * evidence.yardstick.labelled
+    division, yardstick = evidence.division, evidence.yardstick
+    by_closeness = not evidence.fresh and (evidence.closeness or not evidence.judged.rows.labelled)
+    measured_on = folds = _closeness(evidence) if by_closeness else _folds(division)
+    sources = [folds]
+    if (given := division.validation) is not None:
+        measured_on = "a sample of " * given.sample.thinned + f"{len(given.rows):,} validation rows"
+        judges = set(evidence.judged.trials) if evidence.fresh else {1}
+        sources = [folds] * (judges != {0}) + [measured_on] * (0 in judges)
+        if given.sample.thinned and yardstick.metric is None:
+            measured_on = "all the validation rows"
+    if division.class_weight is not None and yardstick.labelled and yardstick.metric is None:
+        measured_on += ", under the model's class weights"
     if doubt is not None:
         return f"{measured_on}: {doubt}", f"Nothing smaller could be proved, as {doubt}."
 
-    judges = evidence.judged.trials
-    sources = [folds] * (judges != [0] or not validation) + [validation] * (
-        0 in judges and bool(validation)
-    )
     sentences = [f"The size was chosen on {', and on '.join(sources)}."]
-    if validation and 0 not in judges:
+    if given is not None and sources == [folds]:
         sentences.append(
             "The validation rows were not pooled: they repeat X, show no skill, or lack its groups."
         )
-    if "closeness" in folds and evidence.tests:
+    if by_closeness and evidence.tests:
         sentences.append("Closeness shows that two models agree, not what their loss is.")
-    if evidence.no_copies:
-        sentences.append(f"The model was not regrown in folds, as {evidence.no_copies}.")
+    if division.no_copies:
+        sentences.append(f"The model was not regrown in folds, as {division.no_copies}.")
     return measured_on, " ".join(sentences)
+
+
+def _folds(division: Division) -> str:
+    count = len(division.held_out)
+    if not count:
+        return f"the {len(division.data.rows):,} rows of X themselves"
+    rows = (
+        f"{sum(len(part.rows) for part in division.held_out.values()):,} rows of X, held out from"
+    )
+    if division.regrown:
+        return f"{rows} {count} regrown {'copies' if count > 1 else 'copy'} of the model"
+    seen = "" if division.plan.new_rows else ", though the original may have been trained on them"
+    return f"{rows} the small models{seen}"
+
+
+def _closeness(evidence: Evidence) -> str:
+    made = "synthetic rows made from " * evidence.plan.ensemble.contract.mixable_rows
+    known = "" if evidence.yardstick.baseline is None else ", beside its loss out of bag"
+    return f"closeness to the original on {made}{len(evidence.judged.rows):,} rows of X{known}"

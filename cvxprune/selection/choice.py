@@ -17,6 +17,7 @@ from cvxprune.data.scoring import Scoring
 from cvxprune.methods.base import NotApplicableError, Task
 from cvxprune.selection import balance
 from cvxprune.selection.account import account
+from cvxprune.selection.division import Division
 from cvxprune.selection.evidence import Evidence
 from cvxprune.selection.frontier import Frontier, Point
 from cvxprune.selection.inspection import Inspected
@@ -87,11 +88,12 @@ def _search(
 ) -> Frontier:
     method, unit = plan.method, plan.budget.unit
     constant = None if plan.excludes_original else Candidate.folded(plan.ensemble, method.name)
-    evidence = Evidence(replace(plan, tolerance=None, guards=()) if constant else plan, *samples)
+    division = Division(replace(plan, tolerance=None, guards=()) if constant else plan, *samples)
+    evidence = Evidence(division)
     if streamed is not None:
         for candidate in streamed:
             candidate.ensemble = plan.ensemble
-        evidence.trials[0].builders = [method.listed(iter(streamed), evidence.trials[0].task)]
+        division.trials[0].builders = [method.listed(iter(streamed), division.trials[0].task)]
     search = SizeSearch(evidence)
     original, doubt = search.original, evidence.doubt if evidence.plan.promises else None
     one_only = method.sets_size and not plan.promises
@@ -110,7 +112,7 @@ def _search(
     chosen = _choose(plan, points)
     rivals = [] if method.shows_curve else search.first_trees(points)
     measured_on, text = account(evidence, doubt)
-    held = evidence.validation
+    held = division.validation
     return Frontier(
         points,
         chosen,
@@ -122,7 +124,7 @@ def _search(
         text,
         estimated=held is None,
         sampled_loss=held is not None and held.sample.thinned and plan.metric is None,
-        class_weight=evidence.class_weight,
+        class_weight=division.class_weight,
     )
 
 

@@ -40,19 +40,23 @@ def split(plan: Plan, sample: Sample, judging: bool) -> list[Split]:
     classes = None
     if scoring.classes is not None and rows.labels is not None:
         classes = scoring.class_index(dataset.y)
-    automatic = cv is None or isinstance(cv, str)
-    if automatic or isinstance(cv, Integral):
-        count = FOLDS if automatic else int(cv)
-        splits = _shuffled_folds(count, dataset, classes, plan.seed)
+    if not plan.has_own_folds:
+        splits = _shuffled_folds(FOLDS, dataset, classes, plan.seed)
+        wanted = (JUDGING_ROWS if judging else TUNING_ROWS) * dataset.n_rows / len(rows)
+        count = min(len(enough(splits, wanted)), _MOST_CELLS // rows.encoded.size)
+        # A fold that judges needs another to choose its settings.
+        splits = splits[: max(0 if cv is None else count, 1 + judging)]
+    elif isinstance(cv, Integral):
+        splits = _shuffled_folds(int(cv), dataset, classes, plan.seed)
     else:
         splits = list(check_cv(cv).split(dataset.X, dataset.y, dataset.groups))
-    if automatic:
-        held = np.cumsum([len(test) for _, test in splits]) * len(rows) / dataset.n_rows
-        count = 1 + held.searchsorted(JUDGING_ROWS if judging else TUNING_ROWS)
-        count = 0 if plan.cv is None else min(count, _MOST_CELLS // rows.encoded.size)
-        splits = splits[: max(count, 1 + judging)]
     splits = [_with_every_class(np.asarray(a), np.asarray(b), classes) for a, b in splits]
     return [pair for pair in splits if all(np.isin(part, rows.position).any() for part in pair)]
+
+
+def enough(splits: list[Split], n_rows: float) -> list[Split]:
+    """Return the first splits that between them hold out this many rows."""
+    return splits[: 1 + np.cumsum([len(test) for _, test in splits]).searchsorted(n_rows)]
 
 
 def _shuffled_folds(count: int, dataset: Dataset, classes: Array | None, seed: int) -> list[Split]:

@@ -50,6 +50,11 @@ class Plan:
     tabulates: bool = False
 
     @property
+    def has_own_folds(self) -> bool:
+        """Whether the user has chosen the folds."""
+        return not (self.cv is None or isinstance(self.cv, str))
+
+    @property
     def promises(self) -> bool:
         """Whether anything must be shown to hold."""
         return self.tolerance is not None or bool(self.guards)

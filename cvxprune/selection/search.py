@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from cvxprune.candidate import Candidate
-from cvxprune.distill.targets import Setting
 from cvxprune.guards.risk import Risk
 from cvxprune.methods.builder import GROWTH, Step
 from cvxprune.methods.truncate import first_trees
@@ -17,15 +15,13 @@ from cvxprune.progress import progress_bar
 from cvxprune.selection.account import change
 from cvxprune.selection.evidence import Evidence
 from cvxprune.selection.frontier import Point
-from cvxprune.selection.trial import Trial
-from cvxprune.threads import side_by_side
+from cvxprune.selection.tuning import Tuner
 
 DESCENT = 2 ** (1 / 6)  # from one size to the next on the way down: a third of a step up
 _TREND = 4  # steps over which the pace of a builder's progress is taken
 _HOPE = 1.5  # times that pace: progress mostly slows down, but not at every step
-_COSTLY = 4_000
+_COSTLY = 4_000  # leaves, from which a step takes seconds
 _AIM, _AIMS = 0.98, 3  # bytes are about linear in size, so a few tries just below the limit fill it
-_FEWEST_THREADED_ROWS = 1_500  # below this, threads mostly wait for the interpreter
 
 
 class SizeSearch:
@@ -38,13 +34,12 @@ class SizeSearch:
     """
 
     def __init__(self, evidence: Evidence) -> None:
-        self.evidence, self.plan, self.trials = evidence, evidence.plan, evidence.trials
+        self.evidence, self.plan, self.trials = evidence, evidence.plan, evidence.division.trials
         self.points: list[Point] = []
-        self.folds = [evidence.panel({t: part}) for t, part in enumerate(evidence.folds, start=1)]
-        self.settings = [Setting()] * len(self.trials)
-        ensembles = [trial.task.ensemble for trial in self.trials]
-        whole = [Candidate.reweighted(e, e.weights, "original") for e in ensembles]
-        self.original = replace(self.measure(whole[0], None), qualifies=True)
+        self.folds = [evidence.panel({t: part}) for t, part in evidence.division.held_out.items()]
+        self.tuner = Tuner(evidence)
+        whole = Candidate.reweighted(self.plan.ensemble, self.plan.ensemble.weights, "original")
+        self.original = replace(self.measure(whole, None), qualifies=True)
 
     def run(self) -> None:
         """Try every builder, each only below the smallest size that has qualified."""
@@ -76,11 +71,8 @@ class SizeSearch:
         plan, builder = self.plan, self.trials[0].builders[number]
         hurried = plan.wants_smallest and not plan.whole_ladder
         top = getattr(plan.budget, builder.unit)
-        best = [
-            p
-            for p in [*self.points, *[self.original] * (not plan.excludes_original)]
-            if p.qualifies
-        ]
+        offered = self.points if plan.excludes_original else [*self.points, self.original]
+        best = [point for point in offered if point.qualifies]
         if hurried and not builder.by_rank and best:
             smallest = min(p.candidate.count(builder.unit) for p in best)
             top = min(top, smallest / (DESCENT if builder.largest else 1))
@@ -100,12 +92,8 @@ class SizeSearch:
             if hurried and run and step.size + 1 >= GROWTH * run[0][0] and len(run) > 1:
                 break
             failures += [] if run else [point.worst.bound]
-            if (
-                hurried
-                and builder.largest
-                and not run
-                and _hopeless(failures, step.size, min(top, builder.largest))
-            ):
+            reach = min(top, builder.largest or 0)  # a list is not worth giving up on
+            if hurried and reach and not run and _hopeless(failures, step.size, reach):
                 break
         for _, point in run:
             point.qualifies = True
@@ -116,7 +104,7 @@ class SizeSearch:
         builder, most = self.trials[0].builders[number], self.plan.budget.bytes
         below = (0, 0)
         for step in builder.ladder(top):
-            each = self._build(number, step)
+            each = self.tuner.build(number, step)
             too_large = each[0] is not None and most < np.inf and each[0].n_bytes > most
             for _ in range(_AIMS if too_large and builder.largest else 0):
                 if each[0] is None or each[0].n_bytes <= most:
@@ -124,7 +112,7 @@ class SizeSearch:
                 aim = np.interp(_AIM * most, [below[1], each[0].n_bytes], [below[0], step.size])
                 if (step := Step(min(int(aim), step.size - 1))).size <= below[0]:
                     return
-                each = self._build(number, step)
+                each = self.tuner.build(number, step)
             if point := self._judge(step, each):
                 below = step.size, point.candidate.n_bytes if most < np.inf else 0
                 yield step, point
@@ -133,9 +121,8 @@ class SizeSearch:
 
     def _descend(self, number: int, size: int) -> None:
         while size >= self.plan.ensemble.size([])[0]:
-            if (
-                point := self._judge(Step(size), self._build(number, Step(size)))
-            ) is None or not point.holds:
+            point = self._judge(Step(size), self.tuner.build(number, Step(size)))
+            if point is None or not point.holds:
                 return
             point.qualifies, size = True, int(size / DESCENT)
 
@@ -171,38 +158,6 @@ class SizeSearch:
                     if risk.margin and risk.excess > risk.margin
                 ]
         return risks
-
-    def _build(self, number: int, step: Step) -> list[Candidate | None]:
-        """Return each trial's candidate, under the setting that the other folds find best."""
-        labelled = self.evidence.teaches and self.evidence.scoring.fits_labels
-        tunes = self.plan.method.holds_out and len(self.trials) > 1
-        near = {n for s in self.settings for n in [s, *s.neighbours(labelled) * tunes]}
-        orders = [[own, *sorted(near - {own})] for own in self.settings]
-        jobs = [
-            partial(_attempt, t, number, step, o) for t, o in zip(self.trials, orders, strict=True)
-        ]
-        threaded = len(self.evidence.data.rows) >= _FEWEST_THREADED_ROWS
-        built, losses = zip(
-            *side_by_side(jobs, self.plan.n_jobs if threaded else 1, True), strict=True
-        )
-        judged = {t for _, panel in self.evidence.tests for t in panel.trials}
-        for t, order in enumerate(orders):
-            others = [
-                found for u, found in enumerate(losses) if found and (u != t or t not in judged)
-            ]
-            own = [order[0], *order[0].neighbours(labelled) * tunes]
-            self.settings[t] = min(own, key=lambda s: sum(found[s] for found in others))
-        return [b.get(s, b.get(o[0])) for b, s, o in zip(built, self.settings, orders, strict=True)]
-
-
-def _attempt(
-    trial: Trial, number: int, step: Step, settings: list[Setting]
-) -> tuple[dict[Setting, Candidate], dict[Setting, float]]:
-    """Return a trial's candidates by setting, and if it is a fold with several, their losses."""
-    built = dict(zip(settings, trial.build(number, step, settings), strict=False))
-    if trial.tuning is None or len(built) < 2:
-        return built, {}
-    return built, dict(zip(built, trial.tuning_losses(list(built.values())), strict=True))
 
 
 def _hopeless(bounds: list[float], size: int, top: float) -> bool:

@@ -1,16 +1,19 @@
-"""What a model records or reveals of its own loss, where no new rows can measure it."""
+"""What stands in for new rows: synthetic ones, and what a model reveals of its own loss."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from cvxprune.data.rows import Rows
-from cvxprune.data.scoring import Scoring
+from cvxprune.data.scoring import Scoring, each_class
+from cvxprune.data.synthetic import NeighbourSampler
+from cvxprune.guards.held_out import Part
 from cvxprune.guards.loss import Closeness
 from cvxprune.selection.labels import Fit
 from cvxprune_adapters.tree import Array
 
 _FEWEST_TREES = 5  # out of bag for a row; the noise of fewer would overstate the loss by a fifth
+_SYNTHETIC_ROWS = 4  # for each real one: they share its unit, so more would add little
 _CAUTION = 1.5  # synthetic rows lie a little nearer to the training rows than new ones do
 
 
@@ -56,3 +59,20 @@ def _out_of_bag(rows: Rows) -> Array | None:
         total += unseen[:, None] * rows.output(tree)
     count = unseen_by.sum(axis=1, keepdims=True)
     return np.where(count > 0, total / count.clip(1), rows.original)
+
+
+def imagine(part: Part, rng: np.random.Generator) -> Part:
+    """Return synthetic rows; if the real ones have labels, with such as the original expects."""
+    real, scoring = part.rows, Scoring(part.rows.ensemble)
+    rows = NeighbourSampler(real, rng).draw(_SYNTHETIC_ROWS * len(real))
+    if real.labels is None:
+        return Part(rows, part.source, synthetic=True)
+    expected = scoring.soft(rows.original)
+    if scoring.classes is not None:
+        chance = each_class(expected).clip(0).cumsum(axis=1)
+        drawn = (chance[:, :-1] < rng.random((len(rows), 1)) * chance[:, -1:]).sum(axis=1)
+        made = scoring.code(scoring.classes[drawn])
+    else:
+        residual = rng.choice(real.labels - scoring.soft(real.original), len(rows))
+        made = np.clip(expected + residual, real.labels.min(axis=0), real.labels.max(axis=0))
+    return Part(rows.but(labels=made), part.source, synthetic=True)

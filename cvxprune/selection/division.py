@@ -1,0 +1,112 @@
+"""How the user's rows are divided among the real model and its stand-ins in the folds."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from cvxprune.data.blocks import Blocks
+from cvxprune.data.rows import Rows
+from cvxprune.data.sampling import Sample
+from cvxprune.guards.held_out import Part
+from cvxprune.methods.base import Task
+from cvxprune.selection import balance, folds
+from cvxprune.selection.inspection import Inspected
+from cvxprune.selection.plan import Plan
+from cvxprune.selection.trial import Trial
+from cvxprune_adapters import NoRecipeError, retarget
+
+_FEWEST_TO_SPLIT = 20  # four rows for each fold
+
+
+class Division:
+    """The trials: from regrown copies of the model if they can be had, and else from itself.
+
+    Attributes
+    ----------
+    data : Inspected
+    validation : Inspected or None
+    validates : bool
+        Whether there are validation rows that could tell a good model from a bad one.
+    regrown : bool
+    no_copies : str or None
+        Why the model was not regrown, if that was wanted.
+    class_weight, fit_weight : ndarray or None
+        The class weights that the model declares, and those under which labels are fitted.
+    teaches : bool
+        Whether methods are given the labels.
+    trials : list of Trial
+        The real model's, and then the folds'.
+    held_out : dict
+        The rows that each fold's trial has not seen, by the number of the trial.
+    """
+
+    def __init__(self, plan: Plan, sample: Sample, validation: Sample | None) -> None:
+        self.plan, self.data = plan, Inspected.of(sample, "X")
+        data, held = (
+            self.data,
+            None if validation is None else Inspected.of(validation, "validation"),
+        )
+        self.validation, self.validates = None, False
+        if held is not None and held.fit is not None:
+            held.check_scale(data.fit)
+            self.validation, self.validates = held, held.fit.informative and not held.repeats(data)
+        labelled = data if data.fit is not None else self.validation or data
+        self.class_weight = self.fit_weight = balance.declared_weights(labelled.rows)
+        self.teaches = data.fit is not None
+
+        splits = self._splits()
+        self.no_copies, copies = self._regrow(splits)
+        self.regrown = bool(copies)
+        if not self.regrown:
+            data.check_scale()
+            self._keep_operating_point()
+            if self.validates and not plan.has_own_folds:  # then folds have only settings to choose
+                splits = folds.enough(splits, folds.TUNING_ROWS) if plan.method.holds_out else []
+            copies = [data.rows] * len(splits)
+
+        blocks = Blocks.of([self._teaching(data.rows)])
+        into = None if plan.into is None else retarget(plan.ensemble, plan.into, sample.dataset.X)
+        task = Task(plan.ensemble, blocks, plan.budget, plan.solver, plan.seed, into=into)
+        self.trials, self.held_out = [Trial(plan.method, task)], dict[int, Part]()
+        for split, rows in zip(splits, copies, strict=True):
+            self._add_fold(task, rows, split)
+
+    def _splits(self) -> list[folds.Split]:
+        plan = self.plan
+        needed = plan.promises or plan.method.holds_out or not self.validates
+        if not (plan.has_own_folds or (needed and len(self.data.rows) >= _FEWEST_TO_SPLIT)):
+            return []
+        judging = plan.promises and not (self.validates and plan.cv is None)
+        return folds.split(plan, self.data.sample, judging)
+
+    def _regrow(self, splits: list[folds.Split]) -> tuple[str | None, list[Rows]]:
+        if not splits:
+            return None, []
+        try:
+            return None, folds.regrow(self.plan, self.data.sample, splits)
+        except NoRecipeError as error:
+            return str(error), []
+
+    def _keep_operating_point(self) -> None:
+        """Stop labels that the model was not trained on, as they are, from moving its level."""
+        rows = self.data.rows
+        if rows.ensemble.classes is None:
+            self.teaches &= not (self.plan.method.holds_out and balance.is_offset(rows))
+        elif self.class_weight is None:
+            self.fit_weight = balance.implied_weights(rows)
+
+    def _teaching(self, rows: Rows) -> Rows:
+        """Return rows with the labels and weights that methods fit."""
+        return balance.weigh_classes(
+            self.fit_weight, rows if self.teaches else rows.but(labels=None)
+        )
+
+    def _add_fold(self, real: Task, rows: Rows, split: folds.Split) -> None:
+        fit, held = (rows.take(np.flatnonzero(np.isin(rows.position, part))) for part in split)
+        blocks = Blocks.of([self._teaching(fit)])
+        task = replace(real, ensemble=rows.ensemble, blocks=blocks, original=real.ensemble)
+        share = len(fit) / len(rows) if self.regrown and self.plan.promises else 1.0
+        self.held_out[len(self.trials)] = Part(held, self.data.sample.dataset)
+        self.trials.append(Trial(self.plan.method, task, self._teaching(held), share))
