@@ -22,7 +22,7 @@ cache = Memory(Path(__file__).parent / ".cache" / "default", verbose=0).cache
 BOOSTERS = ("XGBoost", "LightGBM", "HistGradientBoosting")
 FAMILIES = (*BOOSTERS, "RandomForest")
 HARDER = ["magic", "phoneme", "eeg_eye_state", *REGRESSION]
-SEEDS, SCENARIOS, RESAMPLES = range(3), range(200), 60
+SEEDS, SCENARIOS, RESAMPLES = range(3), range(200, 400), 60
 
 
 def stock(family, name, seed):

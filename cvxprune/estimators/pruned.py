@@ -17,7 +17,7 @@ from sklearn.base import (
     is_classifier,
 )
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import Tags, check_consistent_length, check_random_state, check_scalar, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -186,6 +186,8 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
 
     def _with_folds(self, plan: Plan, rows: Dataset) -> Plan:
         splitter = check_cv(plan.cv, rows.y, classifier=is_classifier(self))
+        if rows.groups is not None and isinstance(plan.cv, Integral):
+            splitter = GroupKFold(plan.cv)
         splits = list(splitter.split(rows.X, rows.y, rows.groups))
         if len(splits) < 1 + self.one_standard_error:
             raise ValueError("cv must give a split, and at least two for one_standard_error.")

@@ -96,6 +96,7 @@ class _PartScorer:
         self.weighted, self.repeated = np.ptp(self.weights) > 1e-9 * self.weights.max(), False
         # Units are dealt out in the order of their classes, so that each block spans them all.
         kind = each_class(labels).argmax(axis=1) * (self.scoring.classes is not None)
+        self.kind = kind
         order, self.blocks = np.argsort(kind, kind="stable"), np.empty(len(kind), dtype=int)
         count = max(_BLOCKS // len(rows.parts), 2)
         self.blocks[order] = pd.factorize(rows.units[span][order])[0] % count
@@ -111,7 +112,7 @@ class _PartScorer:
             kept = kept[total.searchsorted((np.arange(len(kept)) + 0.5) / len(kept) * total[-1])]
         options = {"sample_weight": self.weights[kept]} if self.weighted else {}
         kind = _Regressor if self.scoring.classes is None else _Classifier
-        model = kind(score[self.span][kept], self.scoring)
+        model = kind(score[self.span][kept], self.scoring, np.unique(self.kind[kept]))
         return float(
             self.scorer(model, take_rows(self.X, kept), take_rows(self.y, kept), **options)
         )
@@ -128,8 +129,8 @@ class _PartScorer:
 class _Scored(BaseEstimator):
     """Predictions that are already made, dressed as the estimator that a scorer expects."""
 
-    def __init__(self, raw: Array, scoring: Scoring) -> None:
-        self.raw, self.scoring = raw, scoring
+    def __init__(self, raw: Array, scoring: Scoring, present: Array) -> None:
+        self.raw, self.scoring, self.present = raw, scoring, present
 
     def predict(self, X: Any) -> Array:
         return self.scoring.decode(self.scoring.soft(self._raw(X)))
@@ -149,10 +150,17 @@ class _Regressor(RegressorMixin, _Scored):
 class _Classifier(ClassifierMixin, _Scored):
     @property
     def classes_(self) -> Array | None:
-        return self.scoring.classes
+        return None if self.scoring.classes is None else self.scoring.classes[self._known]
+
+    @property
+    def _known(self) -> Any:
+        """The classes to own up to: scorers refuse any that the rows happen to lack."""
+        return self.present if 1 < len(self.present) < self.scoring.n_outputs else slice(None)
 
     def predict_proba(self, X: Any) -> Array:
-        return self.scoring.predict(self._raw(X))
+        probability = self.scoring.predict(self._raw(X))[:, self._known]
+        return probability / probability.sum(axis=1, keepdims=True).clip(1e-300)
 
     def decision_function(self, X: Any) -> Array:
-        return self._raw(X)[:, 0] if self.raw.shape[1] == 1 else self._raw(X)
+        raw = self._raw(X)[:, self._known]
+        return raw if raw.shape[1] > 2 else raw[:, -1] - raw[:, :-1].sum(axis=1)

@@ -89,6 +89,8 @@ class Method(ABC):
         Whether the method works on `Task.blocks` by sums alone, and so is given every row.
     holds_out : bool
         Whether the method has settings that held-out rows must choose.
+    fits_labels : bool
+        Whether it may fit labels that the model has memorised, and so seem better than it is.
     shows_curve : bool
         Whether the frontier also lists the sizes that a smaller model beats.
     """
@@ -96,6 +98,7 @@ class Method(ABC):
     name: ClassVar[str]
     streams: ClassVar[bool] = False
     holds_out: ClassVar[bool] = False
+    fits_labels: ClassVar[bool] = True
     shows_curve: ClassVar[bool] = False
 
     @property

@@ -20,6 +20,7 @@ class Truncate(Method):
     """Keep the first k trees. The frontier is then the model's learning curve."""
 
     name = "truncate"
+    fits_labels = False
     shows_curve = True
 
     def candidates(self, task: Task) -> Iterator[Candidate]:

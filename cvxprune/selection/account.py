@@ -43,6 +43,8 @@ def account(evidence: Evidence, doubt: str | None) -> tuple[str, str]:
         sentences.append(
             "The validation rows were not pooled: they repeat X, show no skill, or lack its groups."
         )
+    if division.validation_lacks_a_class:
+        sentences.append("The validation rows were not used, as a class is missing from them.")
     if by_closeness and evidence.tests:
         sentences.append("Closeness shows that two models agree, not what their loss is.")
     if division.no_copies:
@@ -54,9 +56,8 @@ def _folds(division: Division) -> str:
     count = len(division.held_out)
     if not count:
         return f"the {len(division.data.rows):,} rows of X themselves"
-    rows = (
-        f"{sum(len(part.rows) for part in division.held_out.values()):,} rows of X, held out from"
-    )
+    held = np.unique(np.concatenate([part.rows.position for part in division.held_out.values()]))
+    rows = f"{len(held):,} rows of X, held out from"
     if division.regrown:
         return f"{rows} {count} regrown {'copies' if count > 1 else 'copy'} of the model"
     seen = "" if division.plan.new_rows else ", though the original may have been trained on them"

@@ -49,6 +49,7 @@ class Division:
             None if validation is None else Inspected.of(validation, "validation"),
         )
         self.validation, self.validates = None, False
+        self.validation_lacks_a_class = held is not None and held.lacks_a_class
         if held is not None and held.fit is not None:
             held.check_scale(data.fit)
             self.validation, self.validates = held, held.fit.informative and not held.repeats(data)
@@ -61,7 +62,7 @@ class Division:
         self.regrown = bool(copies)
         if not self.regrown:
             data.check_scale()
-            self._keep_operating_point()
+            self._distrust_labels()
             if self.validates and not plan.has_own_folds:  # then folds have only settings to choose
                 splits = folds.enough(splits, folds.TUNING_ROWS) if plan.method.holds_out else []
             copies = [data.rows] * len(splits)
@@ -89,12 +90,14 @@ class Division:
         except NoRecipeError as error:
             return str(error), []
 
-    def _keep_operating_point(self) -> None:
-        """Stop labels that the model was not trained on, as they are, from moving its level."""
-        rows = self.data.rows
-        if rows.ensemble.classes is None:
-            self.teaches &= not (self.plan.method.holds_out and balance.is_offset(rows))
-        elif self.class_weight is None:
+    def _distrust_labels(self) -> None:
+        """Limit what labels can do, where no copy shows how the model does on rows like these."""
+        rows, plan = self.data.rows, self.plan
+        # The trees' shapes remember their labels. Refitted to some of those, they seem better on
+        # the others too, while they get worse on new rows.
+        if plan.method.holds_out and (not plan.new_rows or balance.is_offset(rows)):
+            self.teaches = False
+        if self.class_weight is None:
             self.fit_weight = balance.implied_weights(rows)
 
     def _teaching(self, rows: Rows) -> Rows:

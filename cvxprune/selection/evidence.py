@@ -61,7 +61,9 @@ class Evidence:
             self.reported = self.panel(validation)
         else:
             self.reported = self.judged if by_labels else self._synthetic
-        self.compared = self.panel(self._parts, division.fit_weight) if by_labels else self.reported
+        # Where folds can find the best model, it owes nothing to the rows that report on it.
+        choosing = {t: part for t, part in self._parts.items() if t} or self._parts
+        self.compared = self.panel(choosing, division.fit_weight) if by_labels else self.reported
         labelled = by_labels or bool(validation)
         floor = self.closeness.floor if self.closeness and data.fit and not labelled else None
         baseline = None if floor is None else float(floor.mean())
@@ -115,11 +117,14 @@ class Evidence:
             < _FEWEST_ROWS
         ):
             return "there are too few rows to show that a tolerance holds"
-        if division.regrown or division.validates:
+        if division.regrown:
             return None
-        if gap := data.gap():
-            if not (self.plan.promises or data.lacks_a_class):
-                raise ValueError(f"A small model would fail elsewhere, as {gap}. Give them all.")
+        gap = data.gap()
+        if gap and not (self.plan.promises or data.lacks_a_class):
+            raise ValueError(f"A small model would fail elsewhere, as {gap}. Give them all.")
+        if division.validation is not None and division.validates:
+            return gap and division.validation.gap()
+        if gap:
             return gap
         if data.lacks_a_class:
             return "a class that the model expects has been left out of X"
@@ -152,7 +157,7 @@ class Evidence:
             return [Metric(self.plan.metric, tolerance)]
         if labelled:
             ranking = [Ranking(tolerance)] * (scoring.classes is not None)
-            close = [Closeness(tolerance)] * self._knows_its_rows()
+            close = [] if self.fresh else self._closeness_too(tolerance)
             return [OwnLoss(tolerance), RecalibratedLoss(tolerance), *ranking, *close]
         if scoring.classes is not None and scoring.reads_labels and not scoring.votes:
             return [Closeness(tolerance)]
@@ -164,10 +169,14 @@ class Evidence:
             "guards=[cvxprune.guards.Deviation(amount)]."
         )
 
-    def _knows_its_rows(self) -> bool:
-        """Say whether a classifier has too few mistakes on the judged rows to show their cost."""
+    def _closeness_too(self, tolerance: float) -> list[Guard]:
+        """Return the guard that rows need which the original may have memorised, if any."""
         rows, scoring = self.judged.rows, self.scoring
-        if self.fresh or scoring.classes is None or scoring.votes:
-            return False
-        wrong = scoring.decode(scoring.soft(rows.original)) != scoring.decode(rows.labels)
-        return bool(wrong.sum() < _FEWEST_MISTAKES)
+        if scoring.classes is not None and not scoring.votes:
+            wrong = scoring.decode(scoring.soft(rows.original)) != scoring.decode(rows.labels)
+            if wrong.sum() < _FEWEST_MISTAKES:  # too few to show what mistakes cost
+                return [Closeness(tolerance)]
+        if self.division.teaches and self.plan.method.fits_labels and not scoring.votes:
+            losses = scoring.losses(rows.labels, rows.original)
+            return [Closeness(tolerance, np.average(losses, axis=0, weights=rows.weight))]
+        return []

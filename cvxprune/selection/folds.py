@@ -17,7 +17,7 @@ from cvxprune.data.scoring import Scoring
 from cvxprune.selection import labels
 from cvxprune.selection.plan import Plan
 from cvxprune.threads import side_by_side, threads_each
-from cvxprune_adapters import NoRecipeError, adapt
+from cvxprune_adapters import Ensemble, NoRecipeError, adapt
 from cvxprune_adapters.tree import Array
 
 Split = tuple[Array, Array]  # the positions to train on, and those to hold out
@@ -28,6 +28,7 @@ FOLDS = 5
 JUDGING_ROWS, TUNING_ROWS = 30_000, 2_000
 MOST_WORK = 5e10  # cells of X times trees, over all copies: a few minutes of one core
 _MOST_CELLS = 2**27  # of encoded rows, over all folds: half a gigabyte
+_MOST_REFUSED = 20  # held-out rows of a fold: each takes a dozen calls to find
 # How far a copy's training loss and size may be from the original's. A worse copy is the easier
 # to match, so it gets less room than a better one.
 _WORSE, _BETTER, _COVER = 0.03, 0.15, 0.05
@@ -50,7 +51,8 @@ def split(plan: Plan, sample: Sample, judging: bool) -> list[Split]:
         splits = _shuffled_folds(int(cv), dataset, classes, plan.seed)
     else:
         splits = list(check_cv(cv).split(dataset.X, dataset.y, dataset.groups))
-    splits = [_with_every_class(np.asarray(a), np.asarray(b), classes) for a, b in splits]
+    everyone = np.arange(dataset.n_rows)  # a split may be a mask
+    splits = [_with_every_class(everyone[a], everyone[b], classes) for a, b in splits]
     return [pair for pair in splits if all(np.isin(part, rows.position).any() for part in pair)]
 
 
@@ -127,12 +129,32 @@ def _read(recipe: Callable[..., Any], sample: Sample, positions: Array, n_thread
         or copy.objective.name != rows.ensemble.objective.name
     ):
         raise NoRecipeError("its copies predict something else")
-    given = sample.dataset.take(rows.position)
     try:
-        found = Rows.read(copy, given.X, None, None, given.base_margin)
-    except ValueError as error:  # as from an encoder that has not met every category
-        raise NoRecipeError(f"a copy cannot read the rows held out from it ({error})") from error
+        return _as_read_by(copy, sample, rows)
+    except ValueError:  # an encoder refuses categories that it has not met, as the original's does
+        refused = _refused(copy, sample.dataset, np.setdiff1d(rows.position, positions))
+        return _as_read_by(copy, sample, rows.take(~np.isin(rows.position, refused)))
+
+
+def _as_read_by(copy: Ensemble, sample: Sample, rows: Rows) -> Rows:
+    given = sample.dataset.take(rows.position)
+    found = Rows.read(copy, given.X, None, None, given.base_margin)
     return found.but(labels=rows.labels, weight=rows.weight, position=rows.position)
+
+
+def _refused(copy: Ensemble, dataset: Dataset, positions: Array) -> list[int]:
+    """Return the rows that a copy cannot read, found by halving; raise if they are many."""
+    refused: list[int] = []
+    parts = [positions]
+    while parts:
+        try:
+            copy.adapter.encode(dataset.take(part := parts.pop()).X)
+        except ValueError as error:
+            refused += part.tolist() * (len(part) == 1)
+            parts += np.array_split(part, 2) * (len(part) > 1)
+            if len(refused) > _MOST_REFUSED:
+                raise NoRecipeError(f"a copy cannot read its held-out rows ({error})") from error
+    return refused
 
 
 def _check_reproduced(rows: Rows, copy: Rows) -> None:
@@ -154,5 +176,5 @@ def _check_reproduced(rows: Rows, copy: Rows) -> None:
     ):
         raise NoRecipeError(
             "training on X does not give this model: X is not its training set, or it had other "
-            "weights or settings"
+            "weights, or settings that it does not record"
         )

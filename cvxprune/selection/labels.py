@@ -62,7 +62,15 @@ class Fit(NamedTuple):
         scoring = Scoring(parts[0].ensemble)
         labels = np.concatenate([rows.labels for rows in parts if rows.labels is not None])
         predicted = np.concatenate([scoring.soft(rows.original) for rows in parts])
-        return cls.of(labels, predicted, scoring.classes is not None)
+        if scoring.own.name != "quantile":
+            return cls.of(labels, predicted, scoring.classes is not None)
+        # A quantile may follow the labels' spread alone, but it is high where they are extreme.
+        levels = [getattr(loss, "level", 0.5) for loss in scoring.own_losses]
+        above = labels > np.array(
+            list(map(np.quantile, labels.T, np.broadcast_to(levels, labels.shape[1])))
+        )
+        fit = cls.of(1.0 * above, predicted, classes=False)
+        return fit._replace(claim=0 * fit.claim, slope=np.ones_like(fit.slope))
 
     @property
     def informative(self) -> bool:
@@ -100,9 +108,9 @@ def check_order(rows: Rows, fit: Fit, name: str) -> None:
             f"The labels of {name} run against the model's predictions, as if they were flipped "
             "or coded in another way than in training."
         )
-    trained = name == "X" and _are_training_rows(rows)  # on those, even noise is fitted
-    expected = fit.claim * (trained | (fit.claim >= _BOLD))
-    check_skill(fit, expected, name)
+    check_skill(fit, fit.claim * (fit.claim >= _BOLD), name)
+    if fit.unrelated(fit.claim).any() and _are_training_rows(rows):  # there, even noise is fitted
+        check_skill(fit, fit.claim, name)
 
 
 def check_skill(fit: Fit, expected: Array, name: str) -> None:
@@ -166,13 +174,15 @@ def lacks_a_class(rows: Rows) -> bool:
 
 
 def _are_training_rows(rows: Rows) -> bool:
-    """Say whether the first tree's cover is the number of these rows, or the sum of curvatures."""
-    ensemble, scoring = rows.ensemble, Scoring(rows.ensemble)
-    start = ensemble.offsets[None]
-    curvature = scoring.fit.curvature(scoring.soft(start), scoring.scale * start)[0, 0]
-    factors = [1] if scoring.fit.name == "squared" else [1, curvature, 2 * curvature]
-    covers = len(rows) * np.array(factors)
-    return bool(np.isclose(ensemble.trees[0].cover[0], covers, rtol=1e-4).any())
+    """Say whether the rows fill the first tree's leaves just as its training rows did."""
+    ensemble, tree = rows.ensemble, rows.ensemble.trees[0]
+    if ensemble.kind == "averaged":
+        return ensemble.adapter.out_of_bag(rows.routes) is not None
+    if tree.n_leaves < 4:  # so few could agree by chance
+        return False
+    leaves = tree.left < 0
+    found, cover = np.bincount(rows.leaves(tree), minlength=len(leaves))[leaves], tree.cover[leaves]
+    return bool(np.allclose(found, cover * found.sum() / cover.sum(), rtol=1e-3, atol=1e-3))
 
 
 def _worse_than_a_constant(rows: Rows, scoring: Scoring) -> Array:

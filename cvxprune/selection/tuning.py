@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
+import numpy as np
+
 from cvxprune.candidate import Candidate
 from cvxprune.distill.targets import Setting
 from cvxprune.methods.builder import Step
@@ -22,7 +24,13 @@ class Tuner:
         self.trials, self.settings = division.trials, [Setting()] * len(division.trials)
         self.tunes = plan.method.holds_out and len(self.trials) > 1
         self.labelled = division.teaches and evidence.scoring.fits_labels
-        self.judging = {t for _, panel in evidence.tests for t in panel.trials}
+        judging, held = {t for _, panel in evidence.tests for t in panel.trials}, division.held_out
+
+        def may_advise(fold: int, t: int) -> bool:
+            own = held[t].rows.position if t in judging and t in held else np.zeros(0)
+            return not np.isin(held[fold].rows.position, own).any()
+
+        self.advisers = [[u for u in held if may_advise(u, t)] for t in range(len(self.trials))]
         self.n_jobs = plan.n_jobs if len(division.data.rows) >= _FEWEST_THREADED_ROWS else 1
 
     def build(self, builder: int, step: Step) -> list[Candidate | None]:
@@ -36,11 +44,8 @@ class Tuner:
         attempts = side_by_side(jobs, self.n_jobs, shared=True)
         found = []
         for t, (built, _) in enumerate(attempts):
-            others = attempts[:t] + attempts[t + 1 :] if t in self.judging else attempts
-            old = self.settings[t]
-            self.settings[t] = min(
-                self._around(old), key=partial(_total, [losses for _, losses in others if losses])
-            )
+            old, others = self.settings[t], [attempts[u][1] for u in self.advisers[t]]
+            self.settings[t] = min(self._around(old), key=partial(_total, others))
             found.append(built.get(self.settings[t], built.get(old)))
         return found
 
@@ -59,4 +64,4 @@ def _attempt(
 
 
 def _total(folds: list[dict[Setting, float]], setting: Setting) -> float:
-    return sum(losses[setting] for losses in folds)
+    return sum(losses[setting] for losses in folds if losses)

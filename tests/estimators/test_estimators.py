@@ -159,3 +159,12 @@ def test_a_base_margin_is_used_in_pruning_and_judging(cv):
     assert mean_squared_error(y, pruned.predict(X, base_margin=margin)) < 0.5
     if cv:
         assert pruned.cv_results_["mean_loss"].iloc[-1] < 0.5
+
+
+def test_a_number_of_folds_keeps_groups_together():
+    groups, settings = np.arange(len(y)) % 7, {"method": "truncate", "max_trees": 2}
+    by_number, by_splitter = (
+        PrunedRegressor(BOOSTER, cv=cv, **settings).fit(X, y, groups=groups).cv_results_
+        for cv in (3, GroupKFold(3))
+    )
+    assert by_number.equals(by_splitter)

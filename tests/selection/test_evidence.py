@@ -2,17 +2,20 @@
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from sklearn import metrics
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
+from sklearn.model_selection import KFold, RepeatedKFold, TimeSeriesSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from cvxprune import prune
 from cvxprune.data import sampling
+from cvxprune.methods import Lasso
 from cvxprune.selection import folds
 from tests.families import CLASSIFIERS, data, output, trained, untrained
 
@@ -188,3 +191,44 @@ def test_an_overconfident_model_of_rare_events_keeps_its_ranking():
         metrics.average_precision_score(labels, m.predict_proba(new)[:, 1]) for m in (model, small)
     )
     assert after > 0.95 * before
+
+
+@pytest.mark.parametrize("method", ["auto", "forward", Lasso(target="labels")], ids=str)
+@pytest.mark.parametrize("options", [{}, {"max_leaves": 1200}], ids=str)
+def test_labels_that_the_trees_remember_do_not_vouch_for_a_refit(method, options):
+    (X, y), (new, labels) = data(n=4000), data(n=30_000, seed=1)
+    rng = np.random.default_rng(0)
+    y, labels = y + 2 * rng.normal(size=len(y)), labels + 2 * rng.normal(size=len(labels))
+    model = lightgbm.LGBMRegressor(n_estimators=50, n_jobs=1, verbose=-1).fit(X, y)
+    if options and isinstance(method, Lasso):
+        method = "lasso"  # under a limit alone, a fit to the labels is the user's own choice
+    small = prune(model, X, y, cv=None, method=method, **options).model
+    assert small.score(new, labels) > 1 - 1.01 * (1 - model.score(new, labels))
+
+
+def test_a_category_that_a_copy_has_not_met_does_not_stop_the_folds():
+    X, y = data()
+    frame = pd.DataFrame(X, columns=[*"abcd"]).assign(d=["once", *["u", "v", "w"] * 133])
+    encoder = make_column_transformer((OneHotEncoder(), ["d"]), remainder="passthrough")
+    result = prune(make_pipeline(encoder, untrained("gb")).fit(frame, y), frame, y, **QUICK)
+    assert "399 rows of X, held out from 5 regrown" in result.evidence
+    assert "remainder__a" in result.features
+
+
+def test_splits_as_masks_and_repeated_splits():
+    model, X, y = trained("gb")
+    half = np.arange(400) < 200
+    masks, numbers = (
+        prune(model, X, y, cv=cv, **QUICK) for cv in ([(~half, half), (half, ~half)], KFold(2))
+    )
+    assert masks.loss == numbers.loss
+    repeated = prune(model, X, y, cv=RepeatedKFold(n_splits=2, n_repeats=2), max_leaves=8)
+    assert repeated.measured_on.startswith("400 rows")
+
+
+@pytest.mark.parametrize("metric", ["neg_log_loss", "roc_auc_ovr"])
+def test_a_metric_bears_classes_that_some_folds_lack(metric):
+    X, y = data(3)
+    y[:2] = 3
+    model = untrained("gb", True).fit(X, y)
+    assert prune(model, X, y, metric=metric, **QUICK).method == "truncate"

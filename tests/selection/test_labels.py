@@ -110,3 +110,21 @@ def test_the_weights_that_a_booster_was_trained_with_are_recovered(given):
         assert found is None
     else:
         np.testing.assert_allclose(found / found.sum(), given / np.sum(given), rtol=0.1)
+
+
+@pytest.mark.parametrize("levels", [0.05, [0.05, 0.5, 0.95]], ids=str)
+def test_quantiles_that_follow_only_the_spread_are_no_mistake(levels):
+    rng = np.random.default_rng(0)
+    X = rng.random((1500, 3))
+    y = X[:, 0] * rng.normal(size=1500)
+    model = untrained("xgboost", objective="reg:quantileerror", quantile_alpha=levels).fit(X, y)
+    assert prune(model, X, y, tolerance=0.1).method != "original"
+
+
+def test_validation_rows_with_the_same_gap_do_not_close_it():
+    model, X, y = trained("hist", n=2000)
+    new, labels = data(n=1000, seed=1)
+    rows, held = (X[X[:, 0] < 0], y[X[:, 0] < 0]), (new[new[:, 0] < 0], labels[new[:, 0] < 0])
+    assert "cover only a part" in prune(model, *rows, validation=held).evidence
+    with pytest.raises(ValueError, match="cover only a part"):
+        prune(model, *rows, validation=(new, labels), max_leaves=30)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -102,6 +103,13 @@ class PipelineAdapter(WrapperAdapter):
         model = copy_without(self.model, "steps")
         model.steps = [*copy.deepcopy(self.model.steps[:-1]), (self.model.steps[-1][0], inner)]
         return model
+
+    def column_names(self, encoded: Array) -> list[Any]:
+        found = self.inner.column_names(encoded)
+        with suppress(AttributeError, ValueError, IndexError):  # not every step names its outputs
+            names = self.model[:-1].get_feature_names_out()
+            return [str(names[column]) if isinstance(column, int) else column for column in found]
+        return found
 
     def transform(self, model: Any, X: Any) -> Any:
         for _, step in model.steps[:-1]:
