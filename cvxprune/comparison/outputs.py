@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from cvxprune.data.scoring import each_class
+from cvxprune.data.scoring import class_positions, each_class
 from cvxprune.guards.agreement import decide
 from cvxprune_adapters.tree import Array
 
@@ -54,17 +51,6 @@ class Output(NamedTuple):
                 f"The models have different classes: {other.classes.tolist()} and "
                 f"{self.classes.tolist()}."
             )
-        order = positions(other.classes, self.classes)
+        order = class_positions(other.classes, self.classes)
         values, keys = (None if a is None else a[:, order] for a in (self.values, self.keys))
         return Output(values, other.classes, order.argsort()[self.decided], keys)
-
-
-def positions(labels: Any, classes: Array) -> Array:
-    """Return each label's position among the classes."""
-    codes, seen = pd.factorize(labels, use_na_sentinel=False)
-    known = {label: position for position, label in enumerate(classes.tolist())}
-    if unknown := [label for label in seen.tolist() if label not in known]:
-        raise ValueError(
-            f"The labels {unknown[:5]} are not among the models' classes, {classes.tolist()}."
-        )
-    return np.array([known[label] for label in seen.tolist()], dtype=int)[codes]

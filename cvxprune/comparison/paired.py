@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from cvxprune.comparison.outputs import Output, positions
+from cvxprune.comparison.outputs import Output
 from cvxprune.comparison.predictor import Predictor, numbers_classes
 from cvxprune.data.dataset import Dataset
-from cvxprune.data.scoring import Scoring
+from cvxprune.data.scoring import Scoring, class_positions
 from cvxprune.guards.agreement import moves
 from cvxprune_adapters.rows import count_rows, take_rows
 from cvxprune_adapters.tree import Array
@@ -146,4 +146,6 @@ def _code(y: Array, outputs: list[Output], scoring: Scoring | None) -> list[Arra
         if scoring is not None:
             scoring.own.check(y)
     pairs = zip(y.T, outputs, strict=True)
-    return [column if o.classes is None else positions(column, o.classes) for column, o in pairs]
+    return [
+        column if o.classes is None else class_positions(column, o.classes) for column, o in pairs
+    ]

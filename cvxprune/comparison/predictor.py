@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxprune.comparison.outputs import Output, positions
-from cvxprune.data.scoring import Scoring
+from cvxprune.comparison.outputs import Output
+from cvxprune.data.scoring import Scoring, class_positions
 from cvxprune_adapters import UnsupportedModelError, adapt
 from cvxprune_adapters.boosters import as_array, as_frame, inherits
 from cvxprune_adapters.ensemble import Ensemble
@@ -100,7 +100,7 @@ class Predictor:
             keys = _by_output(_finite(table), each, total=int(sure))
         sure = sure and all(k is not None and k.min() >= 0 and k.max() <= 1 + 1e-6 for k in keys)
         return [
-            Output(k if sure else None, labels, positions(column, labels), k)
+            Output(k if sure else None, labels, class_positions(column, labels), k)
             for k, labels, column in zip(keys, each, predicted.T, strict=True)
         ]
 

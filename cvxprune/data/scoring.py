@@ -32,6 +32,20 @@ def each_class(target: Array) -> Array:
     return np.hstack([1 - target, target]) if target.shape[1] == 1 else target
 
 
+def class_positions(labels: Any, classes: Array) -> Array:
+    """Return each label's position among a model's classes."""
+    codes, seen = pd.factorize(labels)
+    if (codes < 0).any():
+        raise ValueError("y contains NaN or missing labels.")
+    position = {label: i for i, label in enumerate(classes.tolist())}
+    if unknown := [label for label in seen.tolist() if label not in position]:
+        raise ValueError(
+            f"y has labels that the model does not know: {unknown[:5]}. "
+            f"Its classes are {classes.tolist()}."
+        )
+    return np.array([position[label] for label in seen.tolist()], dtype=int)[codes]
+
+
 class Scoring:
     """The losses that go with an ensemble. Targets and scores are (n_rows, n_outputs).
 
@@ -97,16 +111,7 @@ class Scoring:
         labels = np.asarray(y)
         if labels.ndim != 1 and labels.shape[1:] != (1,):
             raise ValueError(f"y must hold one label for each row, but has shape {labels.shape}.")
-        codes, seen = pd.factorize(labels.ravel())
-        if (codes < 0).any():
-            raise ValueError("y contains NaN or missing labels.")
-        position = {label: i for i, label in enumerate(self.classes.tolist())}
-        if unknown := [label for label in seen.tolist() if label not in position]:
-            raise ValueError(
-                f"y has labels that the model does not know: {unknown[:5]}. "
-                f"Its classes are {self.classes.tolist()}."
-            )
-        return np.array([position[label] for label in seen.tolist()], dtype=int)[codes]
+        return class_positions(labels.ravel(), self.classes)
 
     def decode(self, target: Array) -> Array:
         """Return targets, soft ones too, as the labels that the user would give."""

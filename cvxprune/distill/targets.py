@@ -64,22 +64,10 @@ class DistillationSet:
     def __init__(self, real: Rows, seed: int, into: Ensemble | None = None) -> None:
         self.ensemble, self.real = into or real.ensemble, real
         self.scoring = scoring = Scoring(self.ensemble)
-        source = Scoring(real.ensemble)
-        parts, shares, anchors = [real], [1.0], np.arange(len(real))
-        if real.ensemble.contract.mixable_rows:
-            count = min(
-                CONSTANTS.synthetic_per_real * len(real), CONSTANTS.scores / scoring.n_outputs
-            )
-            count = np.clip(count, *CONSTANTS.synthetic_rows)
-            sampler = NeighbourSampler(real.but(position=anchors), np.random.default_rng(seed))
-            parts.append(sampler.draw(int(count), source.doubt(real.original)))
-            anchors = np.append(anchors, parts[1].position)
-            shares = [1 - CONSTANTS.synthetic_share, CONSTANTS.synthetic_share]
-        self.rows = rows = Rows.join(parts)
-        rows.weight = len(real) * np.concatenate(
-            [share * p.weight / p.weight.sum() for p, share in zip(parts, shares, strict=True)]
-        )
-        self.teacher = np.ascontiguousarray((scoring.read(source, rows.original) - rows.margin).T)
+        rows, anchors = _with_synthetic(real, seed)
+        self.rows = rows
+        original = scoring.read(Scoring(real.ensemble), rows.original)
+        self.teacher = np.ascontiguousarray((original - rows.margin).T)
         self._margin = np.ascontiguousarray(rows.margin.T)
         self._soft = np.asfortranarray(scoring.soft((self._margin + self.teacher).T))
         self._moved = self._soft
@@ -111,12 +99,9 @@ class DistillationSet:
     def target(self, blend: float) -> Array:
         """Return the (n_rows, n_outputs) targets."""
         if blend not in self._targets:
-            shares = np.where(
-                np.arange(len(self)) < len(self.real), min(blend, 1), max(blend - 1, 0)
-            )
-            self._targets[blend] = (1 - shares[:, None]) * self._soft + shares[
-                :, None
-            ] * self._moved
+            real = np.arange(len(self))[:, None] < len(self.real)
+            share = np.where(real, min(blend, 1), max(blend - 1, 0))
+            self._targets[blend] = (1 - share) * self._soft + share * self._moved
         return self._targets[blend]
 
     def loss(self, blend: float, score: Array) -> float:
@@ -170,3 +155,19 @@ class DistillationSet:
             own = [scoring.fit.value(real.labels[:, k], score[:, k]) for k in scoring.outputs]
             losses = np.array(own) @ real.weight + 1e-3 * losses  # a model may have no loss at all
         return 1 / np.where(losses > 0, losses, 1.0)
+
+
+def _with_synthetic(real: Rows, seed: int) -> tuple[Rows, Array]:
+    """Return the real rows followed by synthetic ones, and the real row behind each."""
+    scoring, anchors = Scoring(real.ensemble), np.arange(len(real))
+    parts, shares = [real], [1.0]
+    if real.ensemble.contract.mixable_rows:
+        count = min(CONSTANTS.synthetic_per_real * len(real), CONSTANTS.scores / scoring.n_outputs)
+        count = int(np.clip(count, *CONSTANTS.synthetic_rows))
+        sampler = NeighbourSampler(real.but(position=anchors), np.random.default_rng(seed))
+        parts.append(sampler.draw(count, scoring.doubt(real.original)))
+        anchors = np.append(anchors, parts[1].position)
+        shares = [1 - CONSTANTS.synthetic_share, CONSTANTS.synthetic_share]
+    rows = Rows.join(parts)
+    weights = [share * p.weight / p.weight.sum() for p, share in zip(parts, shares, strict=True)]
+    return rows.but(weight=len(real) * np.concatenate(weights)), anchors

@@ -141,7 +141,7 @@ def test_nothing_is_modified_even_by_a_step_that_works_in_place(hold):
         ({"small": "model.pkl"}, "cannot predict"),
         ({"X": X[:0]}, "no rows"),
         ({"y": y[1:]}, "y has 399 rows"),
-        ({"y": three}, r"\[2\] are not among"),
+        ({"y": three}, r"does not know: \[2\]"),
         ({"y": np.where(y, np.nan, 0)}, "missing labels"),
         ({"y": X}, "3 columns"),
         ({"sample_weight": [1, 2]}, "sample_weight has 2 rows"),
