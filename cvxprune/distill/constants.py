@@ -45,6 +45,7 @@ class Constants:
 
     # Regrowth. A booster's third sweep still gains a point or two; a forest's second gains nothing.
     sweeps: int = 3
+    last_share: float = 0.01  # of a booster's first tree's: equal shares lose up to 10 points
     growth_ridge: float = 2.0  # from 0.3 to 8 makes no difference
     forest_shape: float = 16.0  # leaves in a tree over trees; 6 and 40 both lose half a point
     sketch_width: int = 8  # mixtures of many outputs that choose the splits, as in SketchBoost

@@ -21,7 +21,7 @@ def regrow(
 ) -> Routed:
     """Return this many trees for each output, of at most these leaves and this depth each.
 
-    At first an equal share of the teacher stands in for each tree. A new tree takes the place of
+    At first a share of the teacher stands in for each tree. A new tree takes the place of
     its share and makes up for the errors of the others; further sweeps grow each again.
     """
     ensemble, binned = data.ensemble, data.splits.binned
@@ -30,10 +30,13 @@ def regrow(
     offsets = ensemble.offsets if simplex else data.centre
     weight = 1 / rounds if simplex else 1.0
     limits = (0.0, weight, weight) if simplex else (-np.inf, np.inf, 0.0)
-    share, score = (data.teacher - offsets[:, None]) / rounds, data.teacher.copy()
+    averaged = data.real.ensemble.kind == "averaged"
+    shares = np.geomspace(1, 1 if averaged else CONSTANTS.last_share, rounds)
+    shares = np.repeat(shares / shares.sum(), len(outputs) // rounds)
+    whole, score = data.teacher - offsets[:, None], data.teacher.copy()
     grown: dict[int, tuple[Sketch, Array, Array]] = {}
     for t, k in [*enumerate(outputs)] * (1 if simplex else CONSTANTS.sweeps):
-        present = grown[t][1].take(grown[t][2], axis=0).T if t in grown else share[k]
+        present = grown[t][1].take(grown[t][2], axis=0).T if t in grown else shares[t] * whole[k]
         if t % max(len(outputs) // rounds // 4, 1) == 0:  # one class of many hardly moves the rest
             gradients, curvatures = data.gradient(setting.blend, score), data.safe_curvature(score)
         curvature, ridge = curvatures[k], CONSTANTS.growth_ridge * data.row_curvature[k]
