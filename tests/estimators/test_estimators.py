@@ -39,6 +39,7 @@ FOREST = RandomForestClassifier(8, max_depth=3, random_state=0)
         PrunedRegressor(clone(BOOSTER).set_params(n_estimators=3), method="truncate", cv=2),
     ]
 )
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:sklearn.ensemble")  # AdaBoost, on zero weights
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
