@@ -313,4 +313,4 @@ def test_dask_estimators_need_no_client(tmp_path):
     assert_same(raw_score(exported.get_booster(), X), score)
     copy = adapt(model).adapter.regrow(X, shared.rows_for("xgboost", "binary")[1], seed=0)
     assert type(copy) is type(local)
-    assert_same(copy.predict_proba(X), local.predict_proba(X))
+    assert_same(raw_score(copy.get_booster(), X), raw_score(local.get_booster(), X))
