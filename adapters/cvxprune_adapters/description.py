@@ -68,12 +68,15 @@ class Objective:
         The loss reads the raw score times this.
     root_target : bool
         The model was fitted to the signed square root of the target.
+    multilabel : bool
+        Each output is the log-odds of a label of its own, which the model gives or withholds.
     """
 
     name: str
     parameter: float | tuple[float, ...] | None = None
     scale: float = 1.0
     root_target: bool = False
+    multilabel: bool = False
 
 
 @dataclass(eq=False, repr=False)

@@ -56,6 +56,8 @@ class Scoring:
     fit : Loss
         The smooth loss that refits minimise, as a function of ``scale * score``.
     scale : float
+    multilabel : bool
+        Whether each output is the chance of a label of its own. There are no `classes` then.
     reads_labels : bool
         Whether labels have a known meaning for this model.
     fits_labels : bool
@@ -69,7 +71,7 @@ class Scoring:
     def __init__(self, ensemble: Ensemble) -> None:
         objective = ensemble.objective
         self.classes, self.n_outputs = ensemble.classes, ensemble.n_outputs
-        self.votes = ensemble.kind == "voting"
+        self.votes, self.multilabel = ensemble.kind == "voting", objective.multilabel
         self.root_target, self.scale = objective.root_target, objective.scale
         self.name = _LOSS_NAMES.get(objective.name, f"{objective.name.title()} deviance")
         own = {"brier": "squared", "unknown": "squared"}.get(objective.name, objective.name)

@@ -16,7 +16,7 @@ from cvxprune_adapters.tree import Array
 
 @dataclass(frozen=True)
 class Flips(Guard):
-    """At most this share of the decisions changes.
+    """At most this share of the decisions changes; of several for each row, of the rows.
 
     Parameters
     ----------

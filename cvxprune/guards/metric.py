@@ -111,7 +111,8 @@ class _PartScorer:
             total = np.cumsum(self.weights[kept])
             kept = kept[total.searchsorted((np.arange(len(kept)) + 0.5) / len(kept) * total[-1])]
         options = {"sample_weight": self.weights[kept]} if self.weighted else {}
-        kind = _Regressor if self.scoring.classes is None else _Classifier
+        plain = _Regressor if self.scoring.classes is None else _Classifier
+        kind = _Multilabel if self.scoring.multilabel else plain
         model = kind(score[self.span][kept], self.scoring, np.unique(self.kind[kept]))
         return float(
             self.scorer(model, take_rows(self.X, kept), take_rows(self.y, kept), **options)
@@ -164,3 +165,16 @@ class _Classifier(ClassifierMixin, _Scored):
     def decision_function(self, X: Any) -> Array:
         raw = self._raw(X)[:, self._known]
         return raw if raw.shape[1] > 2 else raw[:, -1] - raw[:, :-1].sum(axis=1)
+
+
+class _Multilabel(ClassifierMixin, _Scored):
+    @property
+    def classes_(self) -> Any:
+        count = self.scoring.n_outputs
+        return np.arange(2) if count == 1 else [np.arange(2)] * count
+
+    def predict(self, X: Any) -> Array:
+        return (super().predict(X) > 0.5).astype(int)
+
+    def predict_proba(self, X: Any) -> Array:
+        return each_class(self.scoring.predict(self._raw(X)))

@@ -72,6 +72,8 @@ def imagine(part: Part, rng: np.random.Generator) -> Part:
         chance = each_class(expected).clip(0).cumsum(axis=1)
         drawn = (chance[:, :-1] < rng.random((len(rows), 1)) * chance[:, -1:]).sum(axis=1)
         made = scoring.code(scoring.classes[drawn])
+    elif scoring.multilabel:
+        made = 1.0 * (rng.random(expected.shape) < expected)
     else:
         residual = rng.choice(real.labels - scoring.soft(real.original), len(rows))
         made = np.clip(expected + residual, real.labels.min(axis=0), real.labels.max(axis=0))

@@ -44,7 +44,8 @@ def read_task(model: Any, parameters: Json) -> tuple[Objective, Array | None, Ar
     if key and key not in settings:
         loss, key = "unknown", None
     numbers: Any = tuple(map(float, str(settings[key]).split(","))) if key else (None,)
-    objective = Objective(loss, numbers[0] if len(numbers) == 1 else numbers)
+    parameter = numbers[0] if len(numbers) == 1 else numbers
+    objective = Objective(loss, parameter, multilabel=name in SOFT_OR_SEVERAL_LABELS)
     if not labelled:
         return objective, None, None
     weights = data.get("class_weights")

@@ -49,7 +49,8 @@ def read_task(model: Any, learner: Json) -> tuple[Objective, Array | None, Array
         return UNKNOWN, classes, None
     class_weight = None if positive == 1 else np.array([1.0, positive])
     parameter = parameters[0] if len(parameters) == 1 else tuple(parameters)
-    return Objective(loss, parameter), classes, class_weight
+    multilabel = classifies and not one_label
+    return Objective(loss, parameter, multilabel=multilabel), classes, class_weight
 
 
 def is_custom(model: Any, learner: Json) -> bool:
