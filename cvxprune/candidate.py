@@ -86,7 +86,8 @@ class Candidate:
     def features(self) -> Array:
         """The encoded columns that the trees test."""
         tested = [tree.feature[tree.left >= 0] for tree in self.trees]
-        return np.unique(np.concatenate([np.zeros(0, dtype=int), *tested]))
+        features = np.unique(np.concatenate([np.zeros(0, dtype=int), *tested]))
+        return np.unique(self.ensemble.inputs(features)[1])
 
     @cached_property
     def comparisons(self) -> float:

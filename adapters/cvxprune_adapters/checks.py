@@ -37,8 +37,9 @@ def check_import(ensemble: Description, X: Any, encoded: Array) -> Sample:
     native = adapter.predict(adapter.model, sample.rows)
     _compare(ensemble, "imported", native, trees, leaves, ensemble.weights, ensemble.offsets)
     if ensemble.contract.free_splits or ensemble.contract.symmetric:
+        tested = ensemble.tested(sample.encoded)
         for t in spread(len(trees), WALKED_TREES):
-            if not np.array_equal(trees[t].apply(sample.encoded), leaves[t]):
+            if not np.array_equal(trees[t].apply(tested), leaves[t]):
                 raise MismatchError(
                     f"Tree {t} was read wrongly: the library routes rows otherwise."
                 )
@@ -59,10 +60,11 @@ def check_export(
         encoded = rows_between_thresholds(trees, ensemble.n_features)
         samples = [Sample(None, encoded, adapter.route(encoded))]
     for sample in samples:
+        tested = ensemble.tested(sample.encoded)
         leaves = [
             sample.routes[:, tree.source]
             if tree.source is not None and tree.same_splits(ensemble.trees[tree.source])
-            else tree.apply(sample.encoded)
+            else tree.apply(tested)
             for tree in trees
         ]
         if sample.rows is None:

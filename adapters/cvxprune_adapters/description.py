@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -79,6 +79,22 @@ class Objective:
     multilabel: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """Features that a model works out from several columns, or several from one.
+
+    Attributes
+    ----------
+    values : callable
+        Turns encoded rows into the (n_rows, n_features) numbers that the trees test.
+    reads : ndarray of bool, of shape (n_features, n_columns)
+        The encoded columns behind each feature.
+    """
+
+    values: Callable[[Array], Array]
+    reads: Array
+
+
 @dataclass(eq=False, repr=False)
 class Description:
     """A model's learners and their weights, what its score means, and what its class can hold.
@@ -108,6 +124,8 @@ class Description:
         The part of the offset that a per-row base margin takes the place of.
     n_features : int or None
         The number of encoded columns, if rows of numbers can be made up for the model.
+    derived : Derived or None
+        If given, the trees and the constraints count these features, not the encoded columns.
     """
 
     adapter: NativeModel
@@ -123,6 +141,7 @@ class Description:
     interactions: list[frozenset[int]] | None = None
     margin_replaces: Array | float = 0.0
     n_features: int | None = None
+    derived: Derived | None = None
 
     @property
     def n_outputs(self) -> int:
@@ -133,6 +152,16 @@ class Description:
     def offset(self) -> Any:
         """The constant in the score: a float, or an array if there are several outputs."""
         return float(self.offsets[0]) if self.n_outputs == 1 else self.offsets
+
+    def tested(self, encoded: Array) -> Array:
+        """Return the numbers that the trees test in these rows."""
+        return encoded if self.derived is None else self.derived.values(encoded)
+
+    def inputs(self, features: Array) -> tuple[Array, ...]:
+        """Return pairs of a position among these features, and an encoded column that it reads."""
+        if self.derived is None:
+            return np.arange(len(features)), features
+        return np.nonzero(self.derived.reads[features])
 
 
 def class_weights(setting: Any, labels: Array) -> Array | str | None:

@@ -191,7 +191,8 @@ class Tree:
         links = np.array([self.left, self.right, self.feature, self.missing_left, listing], np.intp)
         if links[2].max() >= encoded.shape[1]:  # the kernel would read past the row
             raise ValueError(f"The tree tests column {links[2].max()}, which these rows lack.")
-        rows = np.require(encoded, np.result_type(encoded, np.float32), ["C", "W"])
+        kind = encoded.dtype if encoded.dtype.kind == "u" else np.result_type(encoded, np.float32)
+        rows = np.require(encoded, kind, ["C", "W"])  # bins stay small
         return _descend(rows, links, np.array(self.threshold, dtype=float), table)
 
     def collapse(self, split: Array) -> tuple[Tree, Array]:

@@ -77,7 +77,8 @@ class Rows:
         labels = None if self.labels is None else self.labels[which]
         weight, margin, position = self.weight[which], self.margin[which], self.position[which]
         rows = Rows(self.ensemble, self.encoded[which], labels, weight, margin, position)
-        for known in vars(self).keys() & {"routes", "original"}:
+        derived = {"tested"} if self.ensemble.derived else set()
+        for known in vars(self).keys() & {"routes", "original", *derived}:
             setattr(rows, known, getattr(self, known)[which])
         return rows
 
@@ -96,6 +97,11 @@ class Rows:
         return rows
 
     @cached_property
+    def tested(self) -> Array:
+        """The numbers that the trees test: `encoded`, unless the model derives its features."""
+        return self.ensemble.tested(self.encoded)
+
+    @cached_property
     def routes(self) -> Array:
         """Each row's leaf in each of the original trees."""
         return np.asfortranarray(self.ensemble.adapter.route(self.encoded))
@@ -110,7 +116,7 @@ class Rows:
         """Return each row's leaf in a tree; or its outputs, for a learner that is no tree."""
         walk = self.ensemble.contract.free_splits and "routes" not in vars(self)
         if walk or tree.source is None or tree.left is not self.ensemble.trees[tree.source].left:
-            return tree.apply(self.encoded)
+            return tree.apply(self.tested)
         return self.routes[:, tree.source]
 
     def output(self, tree: Tree) -> Array:

@@ -51,7 +51,8 @@ def _importance(ensemble: Ensemble, n_columns: int) -> Array:
     trees = ensemble.trees[:: 1 + len(ensemble.trees) // 100]
     feature = np.concatenate([tree.feature[tree.left >= 0] for tree in trees])
     cover = np.concatenate([tree.cover[tree.left >= 0] / tree.cover[0] for tree in trees])
-    return np.bincount(feature[feature >= 0], cover[feature >= 0], n_columns)[:n_columns]
+    split, column = ensemble.inputs(feature[feature >= 0])
+    return np.bincount(column, cover[feature >= 0][split], n_columns)[:n_columns]
 
 
 def _coordinates(rows: Rows) -> Array:

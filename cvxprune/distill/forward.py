@@ -83,7 +83,8 @@ class ForwardSelection:
     def tested(self) -> Array:
         """Whether each tree tests each column."""
         columns = np.arange(self.data.rows.encoded.shape[1])
-        return np.array([np.isin(columns, t.feature[t.left >= 0]) for t in self.ensemble.trees])
+        read = (self.ensemble.inputs(t.feature[t.left >= 0])[1] for t in self.ensemble.trees)
+        return np.array([np.isin(columns, own) for own in read])
 
     def _refit(self, kept: Array) -> Array:
         weights = np.zeros(len(self.gram))

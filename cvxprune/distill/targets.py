@@ -94,7 +94,7 @@ class DistillationSet:
     @cached_property
     def splits(self) -> SplitCandidates:
         """The splits that new trees are made of."""
-        return SplitCandidates(self.real.ensemble, self.rows.encoded)
+        return SplitCandidates(self.real.ensemble, self.rows.tested)
 
     def target(self, blend: float) -> Array:
         """Return the (n_rows, n_outputs) targets."""
