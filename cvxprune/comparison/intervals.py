@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvxprune.guards.risk import CONFIDENCE, Estimate, Risk, mean_estimate
+from cvxprune.guards.risk import CONFIDENCE, Estimate, Risk, mean_estimate, one_row
 from cvxprune_adapters.tree import Array
 
 
@@ -39,11 +39,6 @@ class Change(NamedTuple):
         unseen = one_row(weight) * (before.dtype == bool)
         old, new = (mean_estimate(values, weight) for values in (before, after))
         return cls.of(old, new, pd.factorize(units)[0], unseen, among)
-
-
-def one_row(weight: Array) -> float:
-    """Return the most that one row adds to a rate: a decision could flip in a row not yet seen."""
-    return float(np.abs(weight).max() / weight.sum())
 
 
 def tabulate(changes: dict[str, Change]) -> pd.DataFrame:

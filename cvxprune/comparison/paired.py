@@ -14,6 +14,7 @@ from cvxprune.comparison.outputs import Output
 from cvxprune.comparison.predictor import Predictor, numbers_classes
 from cvxprune.data.dataset import Dataset
 from cvxprune.data.scoring import Scoring, class_positions
+from cvxprune.data.weights import check_total
 from cvxprune.guards.agreement import moves
 from cvxprune_adapters.rows import count_rows, take_rows
 from cvxprune_adapters.tree import Array
@@ -92,8 +93,7 @@ def checked(data: Dataset) -> Dataset:
     groups = np.arange(n_rows) if data.groups is None else np.asarray(data.groups)
     if weight.size != n_rows or groups.size != n_rows:
         raise ValueError("sample_weight and groups must each hold one value for each row.")
-    if not weight.sum() > 0:
-        raise ValueError("sample_weight must have a positive sum.")
+    check_total(weight, "the rows of X")
     if pd.isna(groups).any():
         raise ValueError("groups has missing values.")
     X = sparse.csr_matrix(data.X) if sparse.issparse(data.X) else data.X

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvxprune.comparison.intervals import Change, one_row, tabulate
+from cvxprune.comparison.intervals import Change, tabulate
 from cvxprune.comparison.outputs import Output
 from cvxprune.comparison.paired import Paired
 from cvxprune.data.scoring import Scoring
 from cvxprune.guards.ranking import auc, average_precision
-from cvxprune.guards.risk import Estimate, mean_estimate
+from cvxprune.guards.risk import Estimate, mean_estimate, one_row
 from cvxprune_adapters.tree import Array
 
 _OF_DECISIONS = ("accuracy", "balanced accuracy", "precision", "recall", "F1")

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from cvxprune.data.blocks import Blocks
-from cvxprune.data.weights import check_weights
+from cvxprune.data.weights import check_not_negative
 from cvxprune.losses import Array, Loss
 
 Block = tuple[Array, Array, Array, Array]  # H (n, K, T), target (n, K), weight (n,), offset
@@ -56,7 +56,7 @@ def check_block(loss: Loss, block: Block) -> None:
     for name, values in (("y", target), ("sample_weight", weight), ("offset", offset)):
         if not np.isfinite(values).all():
             raise ValueError(f"{name} contains NaN or infinity.")
-    check_weights(weight)
+    check_not_negative(weight)
     loss.check(target)
 
 

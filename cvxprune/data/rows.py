@@ -13,8 +13,8 @@ from sklearn.utils import check_array
 
 from cvxprune.data.blocks import Blocks
 from cvxprune.data.dataset import Dataset
-from cvxprune.data.scoring import Scoring
-from cvxprune.data.weights import check_weights
+from cvxprune.data.scoring import Scoring, each_class
+from cvxprune.data.weights import check_total
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array, Tree
 
@@ -32,6 +32,7 @@ class Rows:
     labels : ndarray of shape (n_rows, n_outputs) or None
         As `Scoring.code` gives them.
     weight : ndarray of shape (n_rows,)
+        Of either sign; a method is only given rows that are `unsigned`.
     margin : ndarray of shape (n_rows, n_outputs)
         What the base margin adds to any model's score; zero without one.
     position : ndarray of shape (n_rows,)
@@ -89,12 +90,38 @@ class Rows:
         return rows
 
     def weighted(self) -> Rows:
-        """Return the rows that have a weight, with weights that average one."""
+        """Return the rows that have a weight, with weights whose sizes average one."""
         if not self.weight.any():
             raise ValueError("sample_weight is zero for all rows.")
         rows = self.take(np.flatnonzero(self.weight))
-        rows.weight /= rows.weight.mean()
+        rows.weight /= np.abs(rows.weight).mean()
+        if rows.signed:
+            check_total(rows.weight, "the rows of X, and those of validation")
+            if rows.labels is not None and (classes := self.ensemble.classes) is not None:
+                for label, member in zip(classes.tolist(), rows.members.T, strict=True):
+                    if member.any():
+                        check_total(rows.weight * member, f"the rows of class {label!r}")
         return rows
+
+    @property
+    def signed(self) -> bool:
+        """Whether any weight is negative."""
+        return bool((self.weight < 0).any())
+
+    def unsigned(self) -> Rows:
+        """Return the rows under absolute weights, which keep a fit convex.
+
+        Their labels are then no longer drawn as the real ones are, but the model's outputs are as
+        good a target as before.
+        """
+        return self.but(weight=np.abs(self.weight)) if self.signed else self
+
+    @property
+    def members(self) -> Array:
+        """Which class each row is in, with a column for each; without classes, one of ones."""
+        if self.labels is None or self.ensemble.classes is None:
+            return np.ones((len(self), 1))
+        return each_class(self.labels)
 
     @cached_property
     def tested(self) -> Array:
@@ -151,7 +178,6 @@ def _encode(ensemble: Ensemble, block: tuple[Any, ...]) -> Encoded:
     shape = (len(encoded), ensemble.n_outputs)
     labels = scoring.code(y) if y is not None and scoring.reads_labels else None
     weight = _numbers(np.ones(shape[0]) if weight is None else weight, "sample_weight", shape[:1])
-    check_weights(weight)
     if margin is None:
         return encoded, labels, weight, np.zeros(shape)
     return (

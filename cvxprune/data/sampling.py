@@ -22,7 +22,7 @@ _CELLS = 2**25  # wide rows are sampled in smaller numbers
 
 
 class Sample(NamedTuple):
-    """Encoded rows of positive weight, with the user's own rows that their positions point into.
+    """Encoded rows that have a weight, with the user's own rows that their positions point into.
 
     `complete` says that `dataset` is all that the user gave, and `thinned` that `rows` is not.
     Groups are numbered from zero.
@@ -63,8 +63,8 @@ def _assemble(ensemble: Ensemble, n_rows: int, taken: bool, pair: tuple[Any, Any
 def sample(blocks: Blocks[Encoded], ensemble: Ensemble, seed: int) -> Blocks[tuple[Any, ...]]:
     """Return one block of about `SAMPLE_ROWS` rows at most, the same however the rows are cut.
 
-    A row's chance grows with the square root of its share of its class's weight, and its new
-    weight makes up for that. The block ends in the rows' positions.
+    A row's chance grows with the square root of its share of its class's absolute weight, and its
+    new weight makes up for that. The block ends in the rows' positions.
     """
     most = min(max(_CELLS // (ensemble.n_features or 1), 5000), SAMPLE_ROWS)
     classifies, rates = ensemble.classes is not None, None
@@ -81,7 +81,7 @@ def _classes(classifies: bool, block: Encoded) -> Array:
 
 
 def _totals(classifies: bool, block: Encoded) -> tuple[int, Array, Array]:
-    member, weight = _classes(classifies, block), block[2]
+    member, weight = _classes(classifies, block), np.abs(block[2])
     return int(np.count_nonzero(weight)), weight @ member, np.sqrt(weight) @ member
 
 
@@ -92,7 +92,8 @@ def _draw(
         return *block, start + np.arange(len(block[0]))
     encoded, labels, weight, margin = block
     # Rounded, so that the order in which the sums were added cannot show.
-    chance = np.minimum(np.sqrt(weight) * (_classes(classifies, block) @ rates), 1).astype("f4")
+    root = np.sqrt(np.abs(weight))
+    chance = np.minimum(root * (_classes(classifies, block) @ rates), 1).astype("f4")
     luck = np.random.Generator(np.random.PCG64(seed).advance(start)).random(len(weight))
     kept = np.flatnonzero(luck < chance)
     labels = None if labels is None else labels[kept]

@@ -35,14 +35,16 @@ class Penalties(Method):
         if isinstance(penalties, Integral):
             ensemble = adapt(model)
             by_default = lasso.loss is not None or Scoring(ensemble).fits_labels
-            y = (
-                rows.y
-                if lasso.target == "labels" or (lasso.target == "auto" and by_default)
-                else None
-            )
+            weight = np.ones(rows.n_rows) if rows.sample_weight is None else rows.sample_weight
+            by_default = by_default and bool(np.min(weight) >= 0)
+            labelled = lasso.target == "labels" or (lasso.target == "auto" and by_default)
             options = {"loss": lasso.loss, "cost": lasso.cost, "base_margin": rows.base_margin}
             problem = ensemble.problem(
-                rows.X, y, rows.sample_weight, intercept=lasso.refit, **options
+                rows.X,
+                rows.y if labelled else None,
+                np.abs(weight),
+                intercept=lasso.refit,
+                **options,
             )
             penalties = problem.grid()[0] * np.geomspace(1, 1e-3, int(penalties) + 1)[1:]
         values = check_array(np.ravel(penalties), ensure_2d=False, input_name="penalties")

@@ -142,7 +142,8 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
         X, y : array-like
             As `estimator` takes them.
         sample_weight : array-like, optional
-            For training, pruning and the held-out losses.
+            For training, pruning and the held-out losses. Some may be negative, if `estimator`
+            trains with such weights.
         groups : array-like, optional
             As for `prune`, and for a splitter such as ``GroupKFold``.
         **fit_params

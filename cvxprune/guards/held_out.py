@@ -14,7 +14,8 @@ from cvxprune.candidate import Candidate
 from cvxprune.data.dataset import Dataset
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring, each_class
-from cvxprune.guards.risk import Risk, mean_estimate
+from cvxprune.data.weights import check_total
+from cvxprune.guards.risk import Risk, mean_estimate, one_row
 from cvxprune_adapters.tree import Array
 from cvxprune_adapters.writable import padding
 
@@ -79,7 +80,7 @@ class HeldOut:
     original, labels : ndarray of shape (n_rows, n_outputs)
         Without labels, `labelled` is False and these are the original's predictions.
     weight : ndarray of shape (n_rows,)
-        The user's own.
+        The user's own, of either sign.
     loss_weight : ndarray of shape (n_rows,)
         Those times the class weights.
     units : ndarray of shape (n_rows,)
@@ -127,8 +128,9 @@ class HeldOut:
         self, name: str, values: Array, weight: Array, scale: float = 1.0, reach: float = 0.0
     ) -> Risk:
         """Return the risk that a weighted mean is positive; one row's value could be `reach`."""
-        unseen = reach * weight.max() / weight.sum()
-        return self.risk(name, *mean_estimate(values, weight), scale, unseen, weight > 0)
+        check_total(weight, f"the rows behind the {name}")
+        unseen = reach * one_row(weight)
+        return self.risk(name, *mean_estimate(values, weight), scale, unseen, weight != 0)
 
 
 def _units(part: Part) -> Array:

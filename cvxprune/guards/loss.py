@@ -15,6 +15,8 @@ from cvxprune.guards.risk import Risk
 from cvxprune.losses import Loss, get_loss
 from cvxprune_adapters.tree import Array
 
+_BELOW_ZERO = -1e-6  # of the loss at the start: more than rounding explains
+
 
 def rises(
     rows: HeldOut, name: str, before: Array, after: Array, weight: Array, tolerance: float
@@ -24,7 +26,7 @@ def rises(
     for k, (old, new) in enumerate(zip(before.T, after.T, strict=True)):
         label = name if before.shape[1] == 1 else f"{name} of output {k}"
         excess = new - (1 + tolerance) * old
-        yield rows.mean_risk(label, excess, weight, np.average(old, weights=weight), reach)
+        yield rows.mean_risk(label, excess, weight, weight @ old / (weight.sum() or 1), reach)
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,15 @@ def _recalibrated_losses(rows: HeldOut, score: Array) -> Array:
 
 
 def _recalibrate(loss: Loss, target: Array, score: Array, share: Array) -> Array:
-    """Return the score under the one slope, and the intercept of each column, that fit best."""
-    centred = score - share @ score
-    spread = np.sqrt(share @ np.square(centred).mean(axis=1))
+    """Return the score under the one slope, and the intercept of each column, that fit best.
+
+    Negative shares can make the loss fall without end, below zero. The score then stays as it is.
+    """
+    centred, size = score - share @ score, np.abs(share)
+    spread = np.sqrt(size @ np.square(centred).mean(axis=1))
     unit = share @ loss.value(target, score)
-    steepness = np.sqrt(share @ np.square(loss.gradient(target, score)).mean(axis=1))
-    if not (unit and steepness):
+    steepness = np.sqrt(size @ np.square(loss.gradient(target, score)).mean(axis=1))
+    if not (unit > 0 and steepness):
         return score
     step = unit / steepness  # a change of score that changes the loss by about itself
     centred *= (spread > 1e-9 * step) / (spread or 1)
@@ -89,12 +94,15 @@ def _recalibrate(loss: Loss, target: Array, score: Array, share: Array) -> Array
 
     def objective(x: Array) -> tuple[float, Array]:
         new = moved(x)
+        if (value := share @ loss.value(target, new) / unit) < _BELOW_ZERO:
+            return _BELOW_ZERO, np.zeros_like(x)  # flat, so that the search ends
         slope = share[:, None] * loss.gradient(target, new) * (step / unit)
         gradient = np.append(np.vdot(slope, centred), slope.sum(axis=0))
-        return share @ loss.value(target, new) / unit, gradient
+        return value, gradient
 
     start = np.zeros(1 + score.shape[1])
-    return moved(minimize(objective, start, jac=True, method="L-BFGS-B", tol=1e-6).x)
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", tol=1e-6)
+    return score if found.fun <= _BELOW_ZERO else moved(found.x)
 
 
 @dataclass(frozen=True)

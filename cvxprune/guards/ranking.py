@@ -52,9 +52,9 @@ def rankings(rows: HeldOut, score: Array) -> dict[str, Estimate]:
     shares = weight @ member / weight.sum()
     for k, label in enumerate(scoring.classes.tolist()):
         rare = shares[k] < RARE / len(shares)
-        if member[:, k].any() and not member[:, k].all() and (rare or k or len(shares) > 2):
+        positive, negative = weight * member[:, k], weight * (1 - member[:, k])
+        if min(positive.sum(), negative.sum()) > 0 and (rare or k or len(shares) > 2):
             level = np.unique(keys[:, k], return_inverse=True)[1]
-            positive, negative = weight * member[:, k], weight * (1 - member[:, k])
             areas.append(auc(level, positive, negative))
             if rare:
                 name = f"average precision of class {label!r}"

@@ -21,6 +21,11 @@ def mean_estimate(values: Array, weight: Array) -> Estimate:
     return mean, share * (values - mean)
 
 
+def one_row(weight: Array) -> float:
+    """Return the most that one row adds to a rate: a decision could flip in a row not yet seen."""
+    return float(np.abs(weight).max() / weight.sum())
+
+
 class Risk(NamedTuple):
     """An estimate of how far a model goes beyond what a guard allows; at most zero, it holds.
 

@@ -12,6 +12,7 @@ from sklearn.utils import check_consistent_length, check_random_state
 from cvxprune.candidate import Candidate
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring
+from cvxprune.data.weights import check_not_negative
 from cvxprune.methods import get_method
 from cvxprune.methods.heuristics.search import Search
 from cvxprune.prune import prune
@@ -163,6 +164,7 @@ def _split(X: Any, y: Any, weight: Any, validation: Any, seed: int) -> list[Any]
 def _read(ensemble: Ensemble, X: Any, y: Any, weight: Any = None) -> Rows:
     check_consistent_length(X, y, weight)
     rows = Rows.read(ensemble, X, y, weight)
+    check_not_negative(rows.weight)
     if np.bincount(_classes(rows)[rows.weight > 0], minlength=2).min() < FOLDS:
         raise ValueError(
             f"X and validation each need at least {FOLDS} signal and {FOLDS} background events "

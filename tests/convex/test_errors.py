@@ -35,7 +35,7 @@ def spoiled(array, value):
         ({"y": y[1:]}, "different lengths"),
         ({"y": None}, "y is None"),
         ({"y": H}, "1 output"),
-        ({"sample_weight": y}, "negative values, which break convexity. Drop"),
+        ({"sample_weight": y}, "negative values, which break convexity. prune, compare"),
         ({"sample_weight": 0 * y}, "zero for every row"),
         ({"sample_weight": [1, 2]}, "different lengths"),
         ({"offset": np.nan}, "offset contains NaN"),
