@@ -63,7 +63,8 @@ def prune(
     y : array-like, optional
         Their labels. Without them, the result is fitted to the model's outputs alone.
     sample_weight : array-like, optional
-        Non-negative row weights.
+        Row weights. If some are negative, small models are fitted to the original's outputs under
+        the absolute values, and judged with the signs.
     validation : tuple, optional
         ``(X, y)``, optionally followed by their ``sample_weight``, ``base_margin`` and ``groups``:
         rows that the model was not trained on. They join the evidence, and give the reported loss.

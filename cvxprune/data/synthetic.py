@@ -32,7 +32,7 @@ class NeighbourSampler:
         """
         rows, rng = self.rows, self.rng
         count = min(count, max(_CELLS // rows.encoded.shape[1], 1000))
-        chance = np.sqrt(rows.weight * interest)
+        chance = np.sqrt(np.abs(rows.weight) * interest)
         chance /= chance.sum()
         spaced = (np.arange(count) + rng.random(count)) / count
         anchors = np.searchsorted(np.cumsum(chance)[:-1], spaced)

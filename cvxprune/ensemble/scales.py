@@ -173,7 +173,7 @@ def _block(
 ) -> Block:
     if labels and rows.labels is None:
         raise ValueError(
-            "This fit needs the labels y, with no class left out. "
+            "This fit needs the labels y, with no class left out and no negative weights. "
             'Without them, use Lasso(target="model").'
         )
     if factor is None and rows.margin.any():

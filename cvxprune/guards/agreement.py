@@ -39,7 +39,8 @@ class Flips(Guard):
     def risks(self, rows: HeldOut, score: Array) -> Iterator[Risk]:
         before, after = (decisions(rows.scoring, s, self.threshold) for s in (rows.original, score))
         flipped = (before != after).any(axis=1)
-        yield rows.mean_risk("flipped decisions", flipped - self.share, rows.weight, reach=1)
+        size = np.abs(rows.weight)  # one flip does not undo another
+        yield rows.mean_risk("flipped decisions", flipped - self.share, size, reach=1)
 
 
 def decisions(scoring: Scoring, score: Array, threshold: float | None) -> Array:
@@ -84,7 +85,7 @@ class Deviation(Guard):
 
     def risks(self, rows: HeldOut, score: Array) -> Iterator[Risk]:
         moved = changes(rows, score) > self.amount
-        yield rows.mean_risk("deviation", moved - (1 - self.share), rows.weight, reach=1)
+        yield rows.mean_risk("deviation", moved - (1 - self.share), np.abs(rows.weight), reach=1)
 
 
 def changes(rows: HeldOut, score: Array) -> Array:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import check_scoring, get_scorer
+from sklearn.metrics import check_scoring
 
 from cvxprune.data.scoring import Scoring, each_class
 from cvxprune.guards.guard import Guard, check_limit
 from cvxprune.guards.held_out import HeldOut, Part
 from cvxprune.guards.risk import Risk
+from cvxprune.guards.scorers import scorer_for
 from cvxprune_adapters.rows import count_rows, take_rows
 from cvxprune_adapters.tree import Array
 
@@ -87,7 +88,8 @@ class _PartScorer:
     """A scorer on one part of the held-out rows, under the user's own weights."""
 
     def __init__(self, metric: Any, rows: HeldOut, part: Part, span: slice) -> None:
-        self.scorer, self.scoring, self.span = get_scorer(metric), rows.scoring, span
+        self.scorer = scorer_for(metric, part.rows.weight)
+        self.scoring, self.span = rows.scoring, span
         self.X = part.rows.encoded[:, :1] if isinstance(metric, str) else part.given.X
         labels, self.weights = rows.labels[span], part.rows.weight
         made_up = isinstance(metric, str) or part.synthetic
@@ -103,6 +105,10 @@ class _PartScorer:
         try:
             self(rows.original)
         except TypeError:  # it takes no weights, so rows are repeated in proportion to them
+            if part.rows.signed:
+                raise ValueError(
+                    "Negative weights need a metric that takes sample_weight."
+                ) from None
             self.weighted, self.repeated = False, True
 
     def __call__(self, score: Array, kept: Array | None = None) -> float:

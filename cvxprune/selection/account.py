@@ -14,11 +14,12 @@ from cvxprune.selection.trial import Panel
 def change(panel: Panel, candidates: list[Candidate]) -> str:
     """Return the share of flipped decisions on some rows, or a regressor's typical change."""
     rows, score = panel.rows, panel.score(candidates)
+    size = np.abs(rows.weight)
     if rows.scoring.classes is None and not rows.scoring.multilabel:
-        median = np.quantile(changes(rows, score), 0.5, weights=rows.weight, method="inverted_cdf")
+        median = np.quantile(changes(rows, score), 0.5, weights=size, method="inverted_cdf")
         return f"Half of the predictions move by less than {median:.3g}."
     before, after = (decisions(rows.scoring, s, None) for s in (rows.original, score))
-    share = np.average((before != after).any(axis=1), weights=rows.weight)
+    share = np.average((before != after).any(axis=1), weights=size)
     if before.shape[1] > 1:
         return f"A decision flips in {share:.1%} of the rows."
     return f"{share:.1%} of the decisions flip."

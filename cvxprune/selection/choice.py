@@ -70,11 +70,12 @@ def _stream(plan: Plan, dataset: Dataset, drawn: Blocks[Sample]) -> list[Candida
     def weights(sample: Sample) -> tuple[Any, bool]:
         rows = Inspected.of(sample, "X").rows
         declared = balance.declared_weights(rows)
-        return balance.implied_weights(rows) if declared is None else declared, rows.labels is None
+        unlabelled = rows.labels is None or rows.signed
+        return balance.implied_weights(rows) if declared is None else declared, unlabelled
 
     ((class_weight, unlabelled),) = drawn.collect(weights)
     blocks = encode_blocks(plan.ensemble, *dataset[:4]).map(as_rows(plan.ensemble))
-    blocks = blocks.map(partial(balance.weigh_classes, class_weight))
+    blocks = blocks.map(partial(balance.weigh_classes, class_weight)).map(Rows.unsigned)
     if unlabelled:
         blocks = blocks.map(lambda rows: rows.but(labels=None))
     task = Task(plan.ensemble, blocks.persist(), plan.budget, plan.solver, plan.seed)

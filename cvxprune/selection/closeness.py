@@ -7,6 +7,7 @@ import numpy as np
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring, each_class
 from cvxprune.data.synthetic import NeighbourSampler
+from cvxprune.data.weights import counts
 from cvxprune.guards.held_out import Part
 from cvxprune.guards.loss import Closeness
 from cvxprune.selection.labels import Fit
@@ -29,7 +30,7 @@ def closeness(rows: Rows, tolerance: float) -> Closeness | None:
     if not scoring.own.smooth:
         return Closeness(tolerance, floor)
     # If the truth is the forest stretched by t, a projection of it loses 2t - 1 distances.
-    fit = Fit.of(rows.labels, bagged, classes=True)
+    fit = Fit.of(rows.labels, bagged, classes=True, count=counts(rows.weight, rows.members))
     stretch = np.max(fit.slope + 2 * fit.noise / fit.claim.clip(1e-9), initial=1)
     return Closeness(tolerance, floor, _CAUTION * (2 * stretch - 1))
 

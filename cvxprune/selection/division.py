@@ -9,6 +9,7 @@ import numpy as np
 from cvxprune.data.blocks import Blocks
 from cvxprune.data.rows import Rows
 from cvxprune.data.sampling import Sample
+from cvxprune.data.weights import training_weights
 from cvxprune.guards.held_out import Part
 from cvxprune.methods.base import Task
 from cvxprune.selection import balance, folds
@@ -55,7 +56,7 @@ class Division:
             self.validation, self.validates = held, held.fit.informative and not held.repeats(data)
         labelled = data if data.fit is not None else self.validation or data
         self.class_weight = self.fit_weight = balance.declared_weights(labelled.rows)
-        self.teaches = data.fit is not None
+        self.teaches = data.fit is not None and not data.rows.signed
 
         splits = self._splits()
         self.no_copies, copies = self._regrow(splits)
@@ -85,10 +86,14 @@ class Division:
     def _regrow(self, splits: list[folds.Split]) -> tuple[str | None, list[Rows]]:
         if not splits:
             return None, []
-        try:
-            return None, folds.regrow(self.plan, self.data.sample, splits)
-        except NoRecipeError as error:
-            return str(error), []
+        sample = self.data.sample
+        for weight in training_weights(sample.dataset.sample_weight):
+            dataset = sample.dataset._replace(sample_weight=weight)
+            try:
+                return None, folds.regrow(self.plan, sample._replace(dataset=dataset), splits)
+            except NoRecipeError as error:
+                reason = str(error)
+        return reason, []
 
     def _distrust_labels(self) -> None:
         """Limit what labels can do, where no copy shows how the model does on rows like these."""
@@ -103,7 +108,7 @@ class Division:
     def _teaching(self, rows: Rows) -> Rows:
         """Return rows with the labels and weights that methods fit."""
         return balance.weigh_classes(
-            self.fit_weight, rows if self.teaches else rows.but(labels=None)
+            self.fit_weight, rows if self.teaches else rows.unsigned().but(labels=None)
         )
 
     def _add_fold(self, real: Task, rows: Rows, split: folds.Split) -> None:

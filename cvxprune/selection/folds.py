@@ -164,7 +164,7 @@ def _check_reproduced(rows: Rows, copy: Rows) -> None:
     if rows.ensemble.adapter.recipe_is_stored:
         labels.check_refit(rows, copy)
     covers = [np.mean([t.cover[0] for t in r.ensemble.trees[:10]]) for r in (rows, copy)]
-    share = rows.weight / rows.weight.sum()
+    share = np.abs(rows.weight) / np.abs(rows.weight).sum()
     own, copied = (scoring.losses(rows.labels, r.original).mean(axis=1) for r in (rows, copy))
     rise, loss = share @ (copied - own), share @ own
     noise = 2 * np.linalg.norm(share * (copied - own - rise))

@@ -6,6 +6,7 @@ and its data may drift, so only what neither explains is an error.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.stats import rankdata
 from cvxprune.data.dataset import Dataset
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring, each_class
+from cvxprune.data.weights import counts
 from cvxprune_adapters.tree import Array
 
 _SURE = 4.0  # standard errors: chance goes so far once in 30,000 times
@@ -45,16 +47,18 @@ class Fit(NamedTuple):
     slope: Array
 
     @classmethod
-    def of(cls, labels: Array, predicted: Array, classes: bool) -> Fit:
-        """Measure the fit; rows count alike, as a few heavy ones would only add noise."""
-        spread, claimed = labels.std(axis=0), predicted.std(axis=0)
+    def of(cls, labels: Array, predicted: Array, classes: bool, count: Array | None = None) -> Fit:
+        """Measure the fit; rows count alike but for signs, as heavy ones would only add noise."""
+        count = np.ones(len(labels)) if count is None else count
+        spread, claimed = _spread(labels, count), _spread(predicted, count)
         claim = np.minimum(_ratio(claimed, spread), 1)
         if classes and labels.shape[1] > 1:  # a rare class may vary only as it is still overrated
-            claim *= predicted.mean(axis=0) < 2 * labels.mean(axis=0)
-        slope = _ratio(_correlation(labels, predicted) * spread, claimed)
+            claim *= count @ predicted < 2 * count @ labels
+        slope = _ratio(_correlation(labels, predicted, count) * spread, claimed)
         if not classes:
             labels, predicted = rankdata(labels, axis=0), rankdata(predicted, axis=0)
-        return cls(_correlation(labels, predicted), len(labels) ** -0.5, claim, slope)
+        noise = float(np.linalg.norm(count) / count.sum())
+        return cls(_correlation(labels, predicted, count), noise, claim, slope)
 
     @classmethod
     def on(cls, *parts: Rows) -> Fit:
@@ -62,14 +66,17 @@ class Fit(NamedTuple):
         scoring = Scoring(parts[0].ensemble)
         labels = np.concatenate([rows.labels for rows in parts if rows.labels is not None])
         predicted = np.concatenate([scoring.soft(rows.original) for rows in parts])
+        count = counts(
+            np.concatenate([r.weight for r in parts]), np.vstack([r.members for r in parts])
+        )
         if scoring.own.name != "quantile":
-            return cls.of(labels, predicted, scoring.classes is not None)
+            return cls.of(labels, predicted, scoring.classes is not None, count)
         # A quantile may follow the labels' spread alone, but it is high where they are extreme.
         levels = [getattr(loss, "level", 0.5) for loss in scoring.own_losses]
         above = labels > np.array(
             list(map(np.quantile, labels.T, np.broadcast_to(levels, labels.shape[1])))
         )
-        fit = cls.of(1.0 * above, predicted, classes=False)
+        fit = cls.of(1.0 * above, predicted, classes=False, count=count)
         return fit._replace(claim=0 * fit.claim, slope=np.ones_like(fit.slope))
 
     @property
@@ -94,6 +101,7 @@ def check_index(dataset: Dataset, rows: Rows, name: str) -> None:
     indexed = scoring.code(dataset.y.loc[own[rows.position]])
     assert rows.labels is not None
     rise = scoring.loss(rows.labels, rows.original) - scoring.loss(indexed, rows.original)
+    rise = rise * counts(rows.weight, rows.members)
     if rise.sum() > 2 * np.linalg.norm(rise):
         raise ValueError(
             f"The labels of {name} have its index in another order, and fit the model better by "
@@ -197,9 +205,17 @@ def _worse_than_a_constant(rows: Rows, scoring: Scoring) -> Array:
     return own > plain
 
 
-def _correlation(first: Array, second: Array) -> Array:
-    products = (first - first.mean(axis=0)) * (second - second.mean(axis=0))
-    return _ratio(products.mean(axis=0), first.std(axis=0) * second.std(axis=0))
+def _covariance(first: Array, second: Array, count: Array) -> Array:
+    mean = partial(np.average, axis=0, weights=count)
+    return mean((first - mean(first)) * (second - mean(second)))
+
+
+def _spread(values: Array, count: Array) -> Array:
+    return np.sqrt(_covariance(values, values, count).clip(0))
+
+
+def _correlation(first: Array, second: Array, count: Array) -> Array:
+    return _ratio(_covariance(first, second, count), _spread(first, count) * _spread(second, count))
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
