@@ -29,6 +29,7 @@ def compare(
     threshold: float | None = None,
     segments: Any = None,
     groups: Any = None,
+    base_margin: Any = None,
 ) -> Comparison:
     """Report what changes when one fitted model replaces another.
 
@@ -37,7 +38,8 @@ def compare(
     original, small : object
         Any two fitted models of the same task, of any classes. Neither is changed.
     X : array-like, data frame or sparse matrix
-        Rows that neither model was trained on, as the models' own ``predict`` takes them.
+        Rows that neither model was trained on, as the models' own ``predict`` takes them. A
+        DMatrix, Dataset or Pool brings its labels, weights, margins and groups.
     y : array-like, optional
         Without labels, the report has the decisions, the changes and the costs.
     sample_weight : array-like, optional
@@ -50,13 +52,15 @@ def compare(
         A column of X, or a function from X to a label for each row, as `guards.Segments` takes.
     groups : array-like, optional
         Rows with the same value, such as one customer's, count as one unit in the intervals.
+    base_margin : array-like, optional
+        The per-row margins (``init_score``, ``baseline``) that both models are used with.
 
     Returns
     -------
     Comparison
     """
     Flips(0.0, threshold)  # checks the threshold
-    data = checked(Dataset.of(X, y, sample_weight, None, groups))
+    data = checked(Dataset.of(X, y, sample_weight, base_margin, groups))
     given = members(segments, data.X)
     models = [Predictor.of(original), Predictor.of(small)]
     paired = Paired.of(models, data, threshold)

@@ -13,10 +13,11 @@ from sklearn.utils import check_array
 from cvxprune.comparison.outputs import Output
 from cvxprune.comparison.predictor import Predictor, numbers_classes
 from cvxprune.data.dataset import Dataset
+from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring, class_positions
 from cvxprune.data.weights import check_total
 from cvxprune.guards.agreement import moves
-from cvxprune_adapters.rows import count_rows, take_rows
+from cvxprune_adapters.rows import count_rows
 from cvxprune_adapters.tree import Array
 
 
@@ -50,13 +51,13 @@ class Paired:
     def of(cls, models: list[Predictor], data: Dataset, threshold: float | None) -> Paired:
         """Predict the rows of a dataset that `checked` gave."""
         # One row shows most mistakes, before the time goes into all of them.
-        row = take_rows(data.X, np.arange(1))
+        row = data.take(np.arange(1))
         for model in models:
-            model.check_columns(row)
+            model.check_columns(row.X)
         first, _ = _predict(models, row, threshold)
         judged = data.y is not None and models[0].predicts_labels
         labels = _code(data.y, first, models[0].scoring) if judged else []
-        before, after = _predict(models, data.X, threshold)
+        before, after = _predict(models, data, threshold)
         return cls(
             data.X, before, after, labels, data.sample_weight, data.groups, models[0].scoring
         )
@@ -99,7 +100,7 @@ def checked(data: Dataset) -> Dataset:
     X = sparse.csr_matrix(data.X) if sparse.issparse(data.X) else data.X
     y = data.y.toarray() if sparse.issparse(data.y) else data.y
     y = None if y is None else np.asarray(y).reshape(n_rows, -1)
-    data = Dataset(X, y, weight.ravel() / np.abs(weight).mean(), groups=groups.ravel())
+    data = Dataset(X, y, weight.ravel() / np.abs(weight).mean(), data.base_margin, groups.ravel())
     data = data if weight.all() else data.take(np.flatnonzero(weight))
     return data._replace(groups=pd.factorize(data.groups)[0])
 
@@ -108,8 +109,8 @@ def _length(given: Any) -> int:
     return count_rows(given) if hasattr(given, "shape") else len(given)
 
 
-def _predict(models: list[Predictor], X: Any, threshold: float | None) -> list[list[Output]]:
-    before, after = (model.outputs(X) for model in models)
+def _predict(models: list[Predictor], data: Dataset, threshold: float | None) -> list[list[Output]]:
+    before, after = (_outputs(model, data) for model in models)
     if len(before) != len(after):
         raise ValueError(f"The original has {len(before)} outputs, and the other has {len(after)}.")
     if numbers_classes(models[1].model):
@@ -122,6 +123,22 @@ def _predict(models: list[Predictor], X: Any, threshold: float | None) -> list[l
     if threshold is not None or (before[0].classes is None and models[0].predicts_chances):
         sides = [[output.cut_at(threshold) for output in side] for side in sides]
     return sides
+
+
+def _outputs(model: Predictor, data: Dataset) -> list[Output]:
+    if data.base_margin is None:
+        return model.outputs(data.X)
+    ensemble, scoring = model.ensemble, model.scoring
+    if ensemble is None or scoring is None or ensemble.kind != "boosted":
+        raise ValueError(
+            f"A base margin needs boosted models with a known objective, unlike this "
+            f"{type(model.model).__name__}."
+        )
+    # Not every library's `predict` takes a margin, so it is added to the native raw score.
+    predicted = scoring.predict(Rows.read(ensemble, data.X, margin=data.base_margin).original)
+    if ensemble.classes is None:
+        return [Output(column[:, None]) for column in predicted.T]
+    return [Output.likeliest(predicted, ensemble.classes)]
 
 
 def _named_as(numbered: Output, other: Output, booster: Predictor) -> Output:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cvxprune.data.containers import is_container, unpack
 from cvxprune_adapters.rows import count_rows, take_rows
 from cvxprune_adapters.tree import Array
 
@@ -21,7 +23,12 @@ class Dataset(NamedTuple):
 
     @classmethod
     def of(cls, *arrays: Any) -> Dataset:
-        """Check the containers; an object that only converts to an array becomes one."""
+        """Check the containers; an object that only converts to an array becomes one.
+
+        A DMatrix, Dataset or Pool in the place of X gives its rows, and all else that it holds.
+        """
+        if is_container(arrays[0]):
+            arrays = tuple(unpack(arrays[0], dict(zip_longest(cls._fields[1:], arrays[1:]))))
         found = [
             np.asarray(a) if hasattr(a, "__array__") and not hasattr(a, "shape") else a
             for a in arrays
