@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state, check_scalar
 
 from cvxprune.budget import Budget
 from cvxprune.convex.conic import Solver
+from cvxprune.data.containers import is_container
 from cvxprune.data.dataset import Dataset
 from cvxprune.data.scoring import Scoring
 from cvxprune.ensemble import Ensemble, adapt
@@ -59,7 +60,8 @@ def prune(
     model : object
         A fitted ensemble, which is not changed.
     X : array-like, data frame, sparse matrix or Dask collection
-        Rows as the model's own ``predict`` takes them; best of all, its training rows.
+        Rows as the model's own ``predict`` takes them; best of all, its training rows. A DMatrix,
+        Dataset or Pool, here or as `validation`, brings its labels, weights, margins and groups.
     y : array-like, optional
         Their labels. Without them, the result is fitted to the model's outputs alone.
     sample_weight : array-like, optional
@@ -113,6 +115,7 @@ def prune(
     Result
     """
     dataset, held_out = Dataset.of(X, y, sample_weight, base_margin, groups), None
+    y, base_margin = dataset.y, dataset.base_margin  # X may have held them
     if validation is not None:
         held_out = _read_validation(validation, base_margin)
     limits = dict(
@@ -204,6 +207,7 @@ def make_plan(
 
 
 def _read_validation(validation: Any, base_margin: Any) -> Dataset:
+    validation = (validation, None) if is_container(validation) else validation
     if not isinstance(validation, tuple | list) or not 2 <= len(validation) <= 5:
         raise ValueError(
             "validation must be (X, y), then any of their sample_weight, base_margin and groups."
