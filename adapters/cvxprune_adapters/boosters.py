@@ -17,7 +17,7 @@ from cvxprune_adapters.rows import Columns
 from cvxprune_adapters.tree import Array, Tree
 from cvxprune_adapters.writable import in_rounds
 
-UNKNOWN = Objective("unknown")
+UNKNOWN, RANKING = Objective("unknown"), Objective("ranking")
 
 
 def inherits(model: Any, package: str, *names: str) -> bool:

@@ -16,7 +16,17 @@ from cvxprune_adapters.writable import SLACK
 
 ROWS = 200  # rows that each check scores
 WALKED_TREES = 8  # trees whose parsed splits are compared with the library's routing
-_UNIT_SCALE = {"logistic", "softmax", "poisson", "gamma", "tweedie", "unknown"}
+_UNIT_SCALE = {
+    "logistic",
+    "softmax",
+    "poisson",
+    "gamma",
+    "tweedie",
+    "ranking",
+    "cox",
+    "aft",
+    "unknown",
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,7 +61,8 @@ class Objective:
         "squared"; "brier" (scores are probabilities); "logistic" (log-odds, one column for each
         class if one-against-all); "softmax"; "exponential" (half log-odds, or SAMME votes);
         "poisson", "gamma", "tweedie" (logarithms of means); "absolute", "huber", "quantile";
-        or "unknown" for ranking, survival and custom objectives.
+        "ranking" (an order within each query); "cox" (logarithms of hazard ratios); "aft"
+        (logarithms of survival times); or "unknown" for custom objectives.
     parameter : float, tuple of float or None
         Tweedie's power, Huber's width or the quantile; of several quantiles, one for each output.
     scale : float
@@ -70,6 +71,8 @@ class Objective:
         The model was fitted to the signed square root of the target.
     multilabel : bool
         Each output is the log-odds of a label of its own, which the model gives or withholds.
+    exponentiates : bool
+        A survival model predicts the exponential of its score.
     """
 
     name: str
@@ -77,6 +80,7 @@ class Objective:
     scale: float = 1.0
     root_target: bool = False
     multilabel: bool = False
+    exponentiates: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,6 +105,7 @@ class NativeModel(ABC):
         *,
         seed: int,
         n_threads: int | None = None,
+        groups: Any = None,
     ) -> Any:
         """Train a new model by this model's recipe, to this model's final size.
 
@@ -119,6 +120,8 @@ class NativeModel(ABC):
             Fills the seeds that were left to chance.
         n_threads : int, optional
             The threads that the new model trains and predicts with; by default the model's own.
+        groups : array-like, optional
+            Each row's query. Only a ranker is given them.
 
         Returns
         -------

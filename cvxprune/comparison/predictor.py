@@ -32,12 +32,15 @@ class Predictor:
         Its trees, if cvxprune can read them.
     scoring : Scoring or None
         The losses that go with it, if its objective is known.
+    order : Order or None
+        What judges it in their place, if it is a ranker or a survival model.
     """
 
     def __init__(self, model: Any, ensemble: Ensemble | None) -> None:
         self.model, self.ensemble = model, ensemble
-        known = ensemble is not None and ensemble.objective.name != "unknown"
-        self.scoring = Scoring(ensemble) if ensemble is not None and known else None
+        scoring = None if ensemble is None else Scoring(ensemble)
+        self.scoring = scoring if scoring and scoring.reads_labels else None
+        self.order = scoring.order if scoring else None
 
     @staticmethod
     def of(model: Any) -> Predictor:
@@ -56,8 +59,8 @@ class Predictor:
 
     @property
     def predicts_labels(self) -> bool:
-        """Whether predictions can be held against labels, which a ranker's cannot."""
-        return not type(self.model).__name__.endswith("Ranker")
+        """Whether predictions can be held against labels, which a mere order cannot."""
+        return self.order is None and not type(self.model).__name__.endswith("Ranker")
 
     @property
     def predicts_chances(self) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import logit
 from sklearn.utils import check_array
 
+from cvxprune.data.orders import ORDERS
 from cvxprune.losses import get_loss
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
@@ -58,8 +59,10 @@ class Scoring:
     scale : float
     multilabel : bool
         Whether each output is the chance of a label of its own. There are no `classes` then.
+    order : Order or None
+        What judges a ranker or a survival model, whose labels have two columns of its own.
     reads_labels : bool
-        Whether labels have a known meaning for this model.
+        Whether labels are targets for this model's score.
     fits_labels : bool
         Whether `fit` may be aimed at labels without changing what the model predicts.
     own_losses : list of Loss
@@ -73,15 +76,17 @@ class Scoring:
         self.classes, self.n_outputs = ensemble.classes, ensemble.n_outputs
         self.votes, self.multilabel = ensemble.kind == "voting", objective.multilabel
         self.root_target, self.scale = objective.root_target, objective.scale
-        self.name = _LOSS_NAMES.get(objective.name, f"{objective.name.title()} deviance")
-        own = {"brier": "squared", "unknown": "squared"}.get(objective.name, objective.name)
+        self.order, self.exponentiates = ORDERS.get(objective.name), objective.exponentiates
+        loss = "unknown" if self.order else objective.name
+        self.name = _LOSS_NAMES.get(loss, f"{loss.title()} deviance")
+        own = {"brier": "squared", "unknown": "squared"}.get(loss, loss)
         if self.votes:
             self.name = "error rate"
         elif own == "exponential":  # a boosted classifier is judged by its probabilities
             own, self.scale = "logistic", 2 * self.scale
         self.own = get_loss(own, objective.parameter)
         self.fit = self.own if self.own.smooth else get_loss("squared")
-        self.reads_labels = objective.name != "unknown"
+        self.reads_labels = loss != "unknown"
         self.fits_labels = self.reads_labels and self.own.smooth
         self.outputs = [slice(k, k + 1) for k in range(self.n_outputs)]
         if self.classes is not None:
@@ -93,6 +98,12 @@ class Scoring:
             self.name = "one-against-all log loss"
         if self.root_target:
             self.name += " of the signed root"
+
+    def labels(self, y: Any, groups: Any = None) -> Array | None:
+        """Return the user's labels as `losses` takes them, if any are given and can be read."""
+        if y is not None and self.order is not None:
+            return self.order.code(y, groups)
+        return self.code(y) if y is not None and self.reads_labels else None
 
     def code(self, y: Any) -> Array:
         """Return the user's labels as targets: real values, or each class's probability."""
@@ -121,6 +132,7 @@ class Scoring:
             likeliest = target.argmax(axis=1) if self.n_outputs > 1 else 1 * (target[:, 0] > 0.5)
             return self.classes[likeliest]
         target = target * np.abs(target) if self.root_target else target
+        target = np.exp(target) if self.exponentiates else target
         return target[:, 0] if self.n_outputs == 1 else target
 
     def doubt(self, score: Array) -> Array:
@@ -161,6 +173,8 @@ class Scoring:
         """Return each row's loss in each of `outputs`; their mean is scikit-learn's figure."""
         if self.votes:
             return self.loss(target, score)[:, None]
+        if self.order is not None:
+            return self.order.losses(target, score[:, 0])[:, None]
         factor = 2 if "deviance" in self.name else 1
         each = zip(self.own_losses, self.outputs, strict=True)
         found = [loss.value(target[:, k], self.scale * score[:, k]) for loss, k in each]

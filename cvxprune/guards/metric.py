@@ -11,10 +11,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
+from cvxprune.data.orders import ByQuery, EachQuery
 from cvxprune.data.scoring import Scoring, each_class
 from cvxprune.guards.guard import Guard, check_limit
 from cvxprune.guards.held_out import HeldOut, Part
-from cvxprune.guards.risk import Risk
+from cvxprune.guards.order import named_order, ratio, suited, tallies
+from cvxprune.guards.risk import Estimate, Risk
 from cvxprune.guards.scorers import scorer_for
 from cvxprune_adapters.rows import count_rows, take_rows
 from cvxprune_adapters.tree import Array
@@ -30,7 +32,8 @@ class Metric(Guard):
     ----------
     metric : str or callable
         A scorer or its name. A function ``(estimator, X, y)`` gets rows in the container that
-        X came in, and may call the estimator on that X alone.
+        X came in, and may call the estimator on that X alone; for a ranker, one query at a time.
+        "ndcg" and "ndcg@k" take the `groups` as queries. "concordance" is for survival models.
     tolerance : float
     """
 
@@ -41,27 +44,64 @@ class Metric(Guard):
     def __post_init__(self) -> None:
         if not (isinstance(self.metric, str) or callable(self.metric)):
             raise TypeError(f"metric must be one scorer or its name, not {self.metric!r}.")
-        check_scoring(scoring=self.metric)
+        if named_order(self.metric) is None:
+            check_scoring(scoring=self.metric)
         check_limit(self.tolerance, "tolerance")
 
     @property
     def name(self) -> str:
         """What the metric is called."""
+        if order := named_order(self.metric):
+            return order.name
         return self.metric if isinstance(self.metric, str) else "metric"
 
     def value(self, rows: HeldOut, score: Array) -> float:
         """Return the mean of the parts' scores, weighted by their rows."""
+        if self._is_of_order(rows):
+            return self._order_estimate(rows, score)[0]
         scorers = self._scorers(rows)
         return float(np.average([s(score) for s in scorers], weights=[s.weight for s in scorers]))
 
     def risks(self, rows: HeldOut, score: Array) -> Iterator[Risk]:
+        yield (self._order_risk if self._is_of_order(rows) else self._jackknifed_risk)(rows, score)
+
+    def _is_of_order(self, rows: HeldOut) -> bool:
+        own, named = rows.scoring.order, named_order(self.metric)
+        if own and not named and isinstance(self.metric, str):
+            raise ValueError(
+                f"The labels of this model only put rows in order, which {self.metric!r} does not "
+                f"measure. Use {own.name!r}, or a function (estimator, X, y)."
+            )
+        return named is not None or isinstance(own, ByQuery)
+
+    def _order_risk(self, rows: HeldOut, score: Array) -> Risk:
+        before, old = rows.once((self, "order"), lambda: self._order_estimate(rows, rows.original))
+        after, new = self._order_estimate(rows, score)
+        kept = 1 - self.tolerance * np.sign(before)
+        return rows.risk(self.name, kept * before - after, kept * old - new, before)
+
+    def _order_estimate(self, rows: HeldOut, score: Array) -> Estimate:
+        named, found = named_order(self.metric), []
+        for part, span in zip(rows.parts, rows.spans, strict=True):
+            order = suited(named, rows) if named else self._each_query(rows, part, score[span])
+            found.append(tallies(order, rows, span, score))
+        earned, possible = np.hstack(found)
+        return ratio(earned, possible, order.degree)
+
+    def _each_query(self, rows: HeldOut, part: Part, score: Array) -> EachQuery:
+        def measure(query: Array) -> float:
+            model = _Regressor(score[query], rows.scoring, np.zeros(1))
+            return self.metric(model, *(take_rows(given, query) for given in part.given[:2]))
+
+        return EachQuery(measure)
+
+    def _jackknifed_risk(self, rows: HeldOut, score: Array) -> Risk:
         scorers = self._scorers(rows)
         before = rows.once((self, "value"), lambda: self.value(rows, rows.original))
         kept = 1 - self.tolerance * np.sign(before)
         excess = kept * before - self.value(rows, score)
         if excess > 0:  # it fails whatever its error, which takes many more calls
-            yield Risk(self.name, excess / (abs(before) or 1), 0.0)
-            return
+            return Risk(self.name, excess / (abs(before) or 1), 0.0)
         old = rows.once((self, "blocks"), lambda: [s.influence(rows.original) for s in scorers])
         total = sum(s.weight for s in scorers)
         influence = np.concatenate(
@@ -71,7 +111,7 @@ class Metric(Guard):
             ]
         )
         unseen = abs(before) / (rows.units.max() + 1)  # one more row could cost its whole share
-        yield Risk.of(self.name, excess, influence[np.isfinite(influence)], unseen, before)
+        return Risk.of(self.name, excess, influence[np.isfinite(influence)], unseen, before)
 
     def _scorers(self, rows: HeldOut) -> list[_PartScorer]:
         def make() -> list[_PartScorer]:

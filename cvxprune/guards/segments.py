@@ -42,6 +42,10 @@ class Segments(Guard):
 
     def risks(self, rows: HeldOut, score: Array) -> Iterator[Risk]:
         scoring = rows.scoring
+        if scoring.order is not None:
+            raise ValueError(
+                "Segments needs a loss for each row, which rankers and survival models lack."
+            )
         codes, names = rows.once(self, lambda: self.split(*(part.given.X for part in rows.parts)))
         before, after = (scoring.losses(rows.labels, s) for s in (rows.original, score))
         for code, name in enumerate(names):

@@ -5,15 +5,20 @@ from __future__ import annotations
 import numpy as np
 
 from cvxprune.candidate import Candidate
+from cvxprune.data.orders import ByQuery, discounts
 from cvxprune.guards.agreement import changes, decisions
+from cvxprune.guards.held_out import HeldOut
 from cvxprune.selection.division import Division
 from cvxprune.selection.evidence import Evidence
 from cvxprune.selection.trial import Panel
+from cvxprune_adapters.tree import Array
 
 
 def change(panel: Panel, candidates: list[Candidate]) -> str:
     """Return the share of flipped decisions on some rows, or a regressor's typical change."""
     rows, score = panel.rows, panel.score(candidates)
+    if isinstance(rows.scoring.order, ByQuery):
+        return _new_leaders(rows, score)
     size = np.abs(rows.weight)
     if rows.scoring.classes is None and not rows.scoring.multilabel:
         median = np.quantile(changes(rows, score), 0.5, weights=size, method="inverted_cdf")
@@ -23,6 +28,16 @@ def change(panel: Panel, candidates: list[Candidate]) -> str:
     if before.shape[1] > 1:
         return f"A decision flips in {share:.1%} of the rows."
     return f"{share:.1%} of the decisions flip."
+
+
+def _new_leaders(rows: HeldOut, score: Array) -> str:
+    """Return how often a ranker puts another row first: a shift in its scores would not matter."""
+    if not rows.labelled:
+        return ""
+    # Of rows that tie, each is first in its share of the cases.
+    before, after = (discounts(rows.units, s[:, 0], 1) for s in (rows.original, score))
+    share = 1 - np.minimum(before, after).sum() / before.sum()
+    return f"Another row comes first in {share:.1%} of the queries."
 
 
 def account(evidence: Evidence, doubt: str | None) -> tuple[str, str]:

@@ -66,7 +66,7 @@ def imagine(part: Part, rng: np.random.Generator) -> Part:
     """Return synthetic rows; if the real ones have labels, with such as the original expects."""
     real, scoring = part.rows, Scoring(part.rows.ensemble)
     rows = NeighbourSampler(real, rng).draw(_SYNTHETIC_ROWS * len(real))
-    if real.labels is None:
+    if real.labels is None or scoring.order is not None:
         return Part(rows, part.source, synthetic=True)
     expected = scoring.soft(rows.original)
     if scoring.classes is not None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cvxprune.data.orders import ByQuery
 from cvxprune.data.scoring import Scoring
 from cvxprune.guards.guard import Guard
 from cvxprune.guards.held_out import HeldOut, Part
@@ -141,7 +142,8 @@ class Evidence:
         tests = []
         for guard in [*self._default_guards(labelled), *plan.guards]:
             tests.append((guard, self.judged))
-            if not self.fresh and guard.fooled_by_memory:
+            unimaginable = guard.needs_labels and self.scoring.order is not None
+            if not self.fresh and guard.fooled_by_memory and not unimaginable:
                 tests.append((guard, self._synthetic))
             if not guard.needs_labels and plan.ensemble.contract.mixable_rows:
                 tests.append((guard, self._own_synthetic))
@@ -161,10 +163,12 @@ class Evidence:
             return [OwnLoss(tolerance), RecalibratedLoss(tolerance), *ranking, *close]
         if scoring.classes is not None and scoring.reads_labels and not scoring.votes:
             return [Closeness(tolerance)]
-        wanted = "the labels y, " * scoring.reads_labels
+        known = scoring.reads_labels or scoring.order is not None
+        queries = " and each row's query as groups=" * isinstance(scoring.order, ByQuery)
+        wanted = f"the labels y{queries}, " * known
         raise ValueError(
             "A tolerance is a share of the model's loss, which is unknown "
-            + ("without labels." if scoring.reads_labels else "for this objective.")
+            + ("without labels." if known else "for this objective.")
             + f" Give {wanted}a size (max_leaves or max_trees), or a guard such as "
             "guards=[cvxprune.guards.Deviation(amount)]."
         )

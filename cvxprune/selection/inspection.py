@@ -7,10 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cvxprune.data.dataset import Dataset
+from cvxprune.data.orders import ByQuery
 from cvxprune.data.rows import Rows
 from cvxprune.data.sampling import Sample
+from cvxprune.data.scoring import Scoring
 from cvxprune.selection import labels
 from cvxprune.selection.coverage import uncovered
+from cvxprune.selection.plan import Plan
 
 
 @dataclass(eq=False)
@@ -68,6 +72,22 @@ class Inspected:
         own, others = (_fingerprints(rows) for rows in (self.rows, other.rows))
         natural = pd.Series(others).duplicated(keep=False).mean()
         return bool(np.isin(own, others).mean() > natural + 0.1 + 2 * len(own) ** -0.5 * natural)
+
+
+def check_queries(plan: Plan, dataset: Dataset, validation: Dataset | None) -> None:
+    """Raise if a ranker is to be judged by labels that come without their queries."""
+    judged = plan.tolerance is not None or any(guard.needs_labels for guard in plan.guards)
+    # By default the metric is a ranker's own, which a size alone can do without.
+    order = Scoring(plan.ensemble).order
+    if not isinstance(order, ByQuery) or not (judged or plan.metric not in (None, order.name)):
+        return
+    places = {"groups=": dataset, "validation=(X, y, None, None, groups)": validation}
+    for place, rows in places.items():
+        if rows is not None and rows.y is not None and rows.groups is None:
+            raise ValueError(
+                f"A ranker is judged by the order within each query. Give each row's query, as "
+                f"{place}; or ask for a size alone (max_leaves or max_trees)."
+            )
 
 
 def _fingerprints(rows: Rows) -> np.ndarray:

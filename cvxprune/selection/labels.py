@@ -69,6 +69,11 @@ class Fit(NamedTuple):
         count = counts(
             np.concatenate([r.weight for r in parts]), np.vstack([r.members for r in parts])
         )
+        if order := scoring.order:  # the score has no scale on which to claim any skill
+            ends = np.cumsum([len(rows) for rows in parts])[:-1]
+            each = map(order.standings, np.split(labels, ends), np.split(predicted[:, 0], ends))
+            labels, predicted = np.hstack(list(each))[:, :, None]
+            return cls._of_ranks(labels, predicted, count)
         if scoring.own.name != "quantile":
             return cls.of(labels, predicted, scoring.classes is not None, count)
         # A quantile may follow the labels' spread alone, but it is high where they are extreme.
@@ -76,7 +81,11 @@ class Fit(NamedTuple):
         above = labels > np.array(
             list(map(np.quantile, labels.T, np.broadcast_to(levels, labels.shape[1])))
         )
-        fit = cls.of(1.0 * above, predicted, classes=False, count=count)
+        return cls._of_ranks(1.0 * above, predicted, count)
+
+    @classmethod
+    def _of_ranks(cls, labels: Array, predicted: Array, count: Array) -> Fit:
+        fit = cls.of(labels, predicted, classes=False, count=count)
         return fit._replace(claim=0 * fit.claim, slope=np.ones_like(fit.slope))
 
     @property
@@ -98,6 +107,8 @@ def check_index(dataset: Dataset, rows: Rows, name: str) -> None:
     if own.equals(others) or not others.is_unique or not own.isin(others).all():
         return
     scoring = Scoring(rows.ensemble)
+    if not scoring.reads_labels:
+        return
     indexed = scoring.code(dataset.y.loc[own[rows.position]])
     assert rows.labels is not None
     rise = scoring.loss(rows.labels, rows.original) - scoring.loss(indexed, rows.original)
@@ -133,7 +144,7 @@ def check_skill(fit: Fit, expected: Array, name: str) -> None:
 def check_scale(rows: Rows, fit: Fit, name: str, usual: Fit | None = None) -> None:
     """Raise if a regressor's labels follow its predictions, but on another scale."""
     scoring = Scoring(rows.ensemble)
-    if scoring.classes is not None or rows.labels is None:
+    if scoring.classes is not None or rows.labels is None or not scoring.reads_labels:
         return
     labels, predicted = rows.labels, scoring.soft(rows.original)
     start = scoring.soft(rows.margin + rows.ensemble.offsets).mean(axis=0)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxprune_adapters.boosters import UNKNOWN
+from cvxprune_adapters.boosters import RANKING, UNKNOWN, inherits
 from cvxprune_adapters.catboost.splits import Json
 from cvxprune_adapters.description import Objective
 from cvxprune_adapters.tree import Array
@@ -27,7 +27,10 @@ LOSSES = {
     "MultiCrossEntropy": ("logistic", None),
     "MultiClass": ("softmax", None),
     "MultiClassOneVsAll": ("logistic", None),
+    "Cox": ("cox", None),
+    "SurvivalAft": ("aft", None),
 }
+BY_QUERY = ("Pair", "Yeti", "Query", "Group", "Stochastic", "Lambda")
 SOFT_OR_SEVERAL_LABELS = ("CrossEntropy", "MultiLogloss", "MultiCrossEntropy")
 
 
@@ -35,6 +38,8 @@ def read_task(model: Any, parameters: Json) -> tuple[Objective, Array | None, Ar
     """Return the model's objective, classes and class weights."""
     function = parameters.get("loss_function", {})
     name, settings = function.get("type"), {"alpha": 0.5} | function.get("params", {})
+    if str(name).startswith(BY_QUERY) or inherits(model, "catboost", "CatBoostRanker"):
+        return RANKING, None, None
     data = parameters.get("data_processing_options", {})
     if data.get("target_border") is not None:  # the labels are numbers, to be cut at this border
         return UNKNOWN, None, None

@@ -8,9 +8,12 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from cvxprune_adapters.boosters import restated
+import numpy as np
+
+from cvxprune_adapters.boosters import as_table, restated
 from cvxprune_adapters.catboost.splits import Json
 from cvxprune_adapters.errors import NoRecipeError
+from cvxprune_adapters.labels import Queries, signed_times, time_bounds
 from cvxprune_adapters.tree import Array, Tree
 from cvxprune_adapters.writable import extent
 
@@ -23,7 +26,6 @@ WATCHERS = (
     *("save_snapshot", "snapshot_file", "train_dir", "output_borders", "roc_file"),
 )
 ROUNDS, DEPTH = "iterations n_estimators num_boost_round num_trees", "depth max_depth"
-RANKING = ("Pair", "Yeti", "Query", "Group", "Stochastic", "Lambda")
 
 
 def read_recipe(model: Any, stored: Json) -> Json:
@@ -33,8 +35,6 @@ def read_recipe(model: Any, stored: Json) -> Json:
     loss, resolved = stored["loss_function"]["type"], model.get_all_params()
     if "UserDefined" in loss:
         raise NoRecipeError("a model with a custom objective is not regrown")
-    if loss.startswith(RANKING):
-        raise NoRecipeError("a ranker is not regrown")
     given = {key: value for key, value in stored["flat_params"].items() if key not in WATCHERS}
     return (
         given
@@ -42,6 +42,22 @@ def read_recipe(model: Any, stored: Json) -> Json:
         | {"iterations": model.tree_count_, "use_best_model": False}
         | {"logging_level": "Silent", "allow_writing_files": False}
     )
+
+
+def training_rows(task: str, X: Any, y: Any, weight: Any, baseline: Any, groups: Any) -> Json:
+    """Return the arguments of a Pool that trains an objective of this name."""
+    given = {"weight": weight}
+    if task == "ranking":
+        queries = Queries.of(groups)
+        X, y, baseline, number = queries.together(X, y, baseline, queries.number)
+        weight = None if weight is None else queries.means(weight)[number]
+        given = {"group_id": number, "group_weight": weight}
+    elif task == "cox":
+        y = signed_times(y)
+    elif task == "aft":
+        y = np.nan_to_num(np.column_stack(time_bounds(y)), posinf=-1)
+    given |= {"label": y, "baseline": baseline}
+    return {"data": as_table(X)} | {k: np.array(v) for k, v in given.items() if v is not None}
 
 
 def sizes(trees: Sequence[Tree]) -> dict[str, int]:

@@ -17,6 +17,7 @@ from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.description import Contract, Objective
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import NoRecipeError
+from cvxprune_adapters.labels import Queries
 from cvxprune_adapters.lightgbm import text
 from cvxprune_adapters.lightgbm.objective import read_task
 from cvxprune_adapters.rows import Columns, Reading, check_columns
@@ -89,7 +90,7 @@ class LightGBMAdapter(Adapter):
             trees[number] = boosters.rescaled(tree, 1.0, -offsets[tree.outputs])
 
         objective, classes, class_weight = read_task(self.model, self.envelope)
-        self.squared = objective == Objective("squared")
+        self.squared, self.ranks = objective == Objective("squared"), objective == boosters.RANKING
         listed = (parameters | header).get("monotone_constraints", "")  # old headers lack them
         signs = json.loads(f"[{listed.replace(' ', ',')}]")
         # A feature that is in no group is never used.
@@ -176,6 +177,7 @@ class LightGBMAdapter(Adapter):
         *,
         seed: int,
         n_threads: int | None = None,
+        groups: Any = None,
     ) -> Any:
         import lightgbm
 
@@ -183,8 +185,11 @@ class LightGBMAdapter(Adapter):
         objective = header.get("objective", "custom")
         if objective == "custom":
             raise NoRecipeError("a model with a custom objective is not regrown")
-        if "rank" in objective:
-            raise NoRecipeError("a ranker is not regrown")
+        sizes = None
+        if self.ranks:
+            queries = Queries.of(groups)
+            X, y, sample_weight, base_margin = queries.together(X, y, sample_weight, base_margin)
+            sizes = queries.sizes
         if not self.envelope.parameters:
             raise NoRecipeError("the model does not hold its training parameters")
         parameters = {k: v for k, v in _booster(model).params.items() if k not in NOT_COPIED}
@@ -203,6 +208,7 @@ class LightGBMAdapter(Adapter):
                 np.searchsorted(model.classes_, y) if hasattr(model, "classes_") else y,
                 weight=None if sample_weight is None else np.asarray(sample_weight),
                 init_score=None if base_margin is None else np.asarray(base_margin),
+                group=sizes,
                 categorical_feature=categorical,
             )
             booster = lightgbm.train(parameters, rows)

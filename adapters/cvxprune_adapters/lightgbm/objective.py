@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxprune_adapters.boosters import UNKNOWN
+from cvxprune_adapters.boosters import RANKING, UNKNOWN, inherits
 from cvxprune_adapters.description import Objective, class_weights
 from cvxprune_adapters.lightgbm.text import Envelope
 from cvxprune_adapters.tree import Array
@@ -30,6 +30,8 @@ LOSSES = {
 def read_task(model: Any, envelope: Envelope) -> tuple[Objective, Array | None, Array | str | None]:
     """Return the model's objective, classes and class weights."""
     name, *options = envelope.fields.get("objective", "custom").split()
+    if "rank" in name or inherits(model, "lightgbm", "LGBMRanker"):
+        return RANKING, None, None
     settings = dict(option.partition(":")[::2] for option in options)
     parameters = envelope.parameters
     classes = getattr(model, "classes_", None)

@@ -29,6 +29,7 @@ class EstimatorAdapter(Adapter):
         *,
         seed: int,
         n_threads: int | None = None,
+        groups: Any = None,
     ) -> Any:
         if base_margin is not None:
             raise NoRecipeError(f"{type(self.model).__name__} is not trained with a base margin")

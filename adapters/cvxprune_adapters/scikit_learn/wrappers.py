@@ -126,6 +126,7 @@ class PipelineAdapter(WrapperAdapter):
         *,
         seed: int,
         n_threads: int | None = None,
+        groups: Any = None,
     ) -> Any:
         model, steps = copy.copy(self.model), []
         X = copy.deepcopy(X)  # a step may work in place
@@ -135,7 +136,8 @@ class PipelineAdapter(WrapperAdapter):
                     step = quiet_clone(step, seed, n_threads)
                     X, y = _fit_step(step, X, y)
                 steps.append((name, step))
-        last = self.inner.regrow(X, y, sample_weight, base_margin, seed=seed, n_threads=n_threads)
+        options = {"n_threads": n_threads} | ({} if groups is None else {"groups": groups})
+        last = self.inner.regrow(X, y, sample_weight, base_margin, seed=seed, **options)
         model.steps = [*steps, (self.model.steps[-1][0], last)]
         return model
 

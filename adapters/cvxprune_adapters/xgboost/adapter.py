@@ -16,6 +16,7 @@ from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.description import Contract
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import NoRecipeError, UnsupportedModelError
+from cvxprune_adapters.labels import Queries, signed_times, time_bounds
 from cvxprune_adapters.rows import Columns, Reading, check_columns
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
@@ -70,7 +71,7 @@ class XGBoostAdapter(Adapter):
 
         self._recover_parameters(entries, trees, nothing)
         objective, classes, class_weight = read_task(self.model, learner)
-        self.squared = objective.name == "squared"
+        self.task = objective.name
         signs, groups = self._recover_constraints(trees)
         one_forest = len(ends) == 2 and len(trees) > len(nothing)
         return Ensemble(
@@ -91,7 +92,7 @@ class XGBoostAdapter(Adapter):
 
     def encode(self, X: Any) -> Array:
         booster = _booster(self.model)
-        if (frame := boosters.as_frame(X)) is not None:
+        if (frame := boosters.as_frame(self._features(X))) is not None:
             self._check_frame(frame, booster.feature_names)
             rows = boosters.frame_numbers(frame, self.columns, np.float32, self._recode)
         else:
@@ -128,7 +129,7 @@ class XGBoostAdapter(Adapter):
     def predict(self, model: Any, X: Any) -> Array:
         import xgboost
 
-        X = sparse.csr_matrix(X) if sparse.issparse(X) else X
+        X = sparse.csr_matrix(X) if sparse.issparse(X) else self._features(X)
         if _is_estimator(model):  # the base class predicts without a Dask client
             margin = xgboost.XGBModel.predict(model, X, output_margin=True)
         else:
@@ -170,21 +171,31 @@ class XGBoostAdapter(Adapter):
         *,
         seed: int,
         n_threads: int | None = None,
+        groups: Any = None,
     ) -> Any:
         import xgboost
 
         if is_custom(self.model, self.document["learner"]):
             raise NoRecipeError("a model with a custom objective is not regrown")
-        if self.parameters["objective"].startswith("rank:"):
-            raise NoRecipeError("a ranker is not regrown")
+        X, labels = self._features(X), {"label": y, "weight": sample_weight}
+        if self.task == "ranking":
+            queries = Queries.of(groups)
+            X, y, base_margin = queries.together(X, y, base_margin)
+            weight = None if sample_weight is None else queries.means(sample_weight)
+            labels = {"label": y, "weight": weight, "group": queries.sizes}
+        elif self.task == "cox":
+            labels["label"] = signed_times(y)
+        elif self.task == "aft":
+            labels["label_lower_bound"], labels["label_upper_bound"] = time_bounds(
+                labels.pop("label")
+            )
         threads = {} if n_threads is None else {"n_jobs": n_threads}
         parameters = self.parameters | threads | {"validate_parameters": False}
         types = _booster(self.model).feature_types or []
         with training(), xgboost.config_context(verbosity=0):
             rows = xgboost.DMatrix(
                 boosters.as_table(X, self._recode),
-                y,
-                weight=sample_weight,
+                **labels,
                 base_margin=base_margin,
                 missing=getattr(self.model, "missing", None),
                 feature_types=types if "c" in types and boosters.as_frame(X) is None else None,
@@ -203,7 +214,7 @@ class XGBoostAdapter(Adapter):
 
     def recorded_loss(self) -> float | None:
         unused = _booster(self.model).num_boosted_rounds() - self.n_rounds
-        sets = getattr(self.model, "evals_result_", {}).values() if self.squared else []
+        sets = getattr(self.model, "evals_result_", {}).values() if self.task == "squared" else []
         histories = [metrics.get("rmse", []) for metrics in sets]
         return min((h[-1 - unused] ** 2 for h in histories if len(h) > unused), default=None)
 
@@ -253,6 +264,11 @@ class XGBoostAdapter(Adapter):
         booster.feature_types = original.feature_types
         booster.set_attr(**original.attributes() | dict.fromkeys(EARLY_STOPPING))
         return booster
+
+    def _features(self, X: Any) -> Any:
+        """Return the rows without the column in which an XGBRanker may be given its queries."""
+        ranker = boosters.inherits(self.model, "xgboost", "XGBRanker")
+        return X.drop(columns="qid") if ranker and hasattr(X, "iloc") and "qid" in X else X
 
     def _check_frame(self, frame: pd.DataFrame, names: list[str] | None) -> None:
         if names is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxprune_adapters.boosters import UNKNOWN
+from cvxprune_adapters.boosters import RANKING, UNKNOWN
 from cvxprune_adapters.description import Objective
 from cvxprune_adapters.tree import Array
 from cvxprune_adapters.xgboost.document import Json
@@ -25,12 +25,16 @@ LOSSES = {
     "binary:logitraw": ("logistic", None),
     "multi:softmax": ("softmax", None),
     "multi:softprob": ("softmax", None),
+    "survival:cox": ("cox", None),
+    "survival:aft": ("aft", None),
 }
 
 
 def read_task(model: Any, learner: Json) -> tuple[Objective, Array | None, Array | None]:
     """Return the model's objective, classes and class weights."""
     name, shape = learner["objective"]["name"], learner["learner_model_param"]
+    if name.startswith("rank:"):
+        return RANKING, None, None
     groups = [group for group in learner["objective"].values() if isinstance(group, dict)]
     settings = {key: value for group in groups for key, value in group.items()}
     if hasattr(model, "get_booster"):
@@ -49,8 +53,9 @@ def read_task(model: Any, learner: Json) -> tuple[Objective, Array | None, Array
         return UNKNOWN, classes, None
     class_weight = None if positive == 1 else np.array([1.0, positive])
     parameter = parameters[0] if len(parameters) == 1 else tuple(parameters)
-    multilabel = classifies and not one_label
-    return Objective(loss, parameter, multilabel=multilabel), classes, class_weight
+    multilabel, survival = classifies and not one_label, name.startswith("survival:")
+    objective = Objective(loss, parameter, multilabel=multilabel, exponentiates=survival)
+    return objective, classes, class_weight
 
 
 def is_custom(model: Any, learner: Json) -> bool:
