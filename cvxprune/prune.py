@@ -20,6 +20,7 @@ from cvxprune.guards.metric import Metric
 from cvxprune.methods import Auto, Method, NotApplicableError, Splits, get_method
 from cvxprune.result import Result
 from cvxprune.selection.choice import select
+from cvxprune.selection.inspection import check_queries
 from cvxprune.selection.plan import DEFAULT_TOLERANCE, Plan
 
 LIMITS = ("max_trees", "max_leaves", "max_depth", "max_features", "max_bytes")
@@ -140,6 +141,7 @@ def prune(
         random_state=random_state,
         progress=progress,
     )
+    check_queries(plan, dataset, held_out)
     return Result(select(plan, dataset, held_out), plan.method.shows_curve)
 
 
@@ -180,7 +182,10 @@ def make_plan(
         _check_room(ensemble, budget)
     elif not isinstance(method, Auto | Splits):
         raise ValueError('into needs new trees, which only the methods "auto" and "splits" grow.')
-    labelled = labelled and Scoring(ensemble).reads_labels
+    scoring = Scoring(ensemble)
+    if labelled and metric is None and scoring.order is not None:
+        metric = scoring.order.name
+    labelled = labelled and (scoring.reads_labels or scoring.order is not None)
     measures = [*guards, *([] if metric is None else [Metric(metric)])]
     if not labelled and any(guard.needs_labels for guard in measures):
         raise ValueError(

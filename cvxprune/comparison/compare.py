@@ -10,6 +10,7 @@ import pandas as pd
 from cvxprune.comparison import scores
 from cvxprune.comparison.costs import costs
 from cvxprune.comparison.intervals import Change
+from cvxprune.comparison.orders import order_metrics
 from cvxprune.comparison.paired import Paired, checked
 from cvxprune.comparison.predictor import Predictor
 from cvxprune.comparison.report import Comparison
@@ -52,6 +53,7 @@ def compare(
         A column of X, or a function from X to a label for each row, as `guards.Segments` takes.
     groups : array-like, optional
         Rows with the same value, such as one customer's, count as one unit in the intervals.
+        For a ranker they are the queries, and give its NDCG.
     base_margin : array-like, optional
         The per-row margins (``init_score``, ``baseline``) that both models are used with.
 
@@ -70,6 +72,9 @@ def compare(
     else:
         table, rules = disagreement(given, {"flips": flipped, "mean change": moved}, size), {}
     flips, interval = (None, None) if flipped is None else _share(flipped, size, paired.units)
+    metrics = scores.metrics(paired, losses)
+    if models[0].order is not None and data.y is not None:
+        metrics = order_metrics(models[0].order, paired, data.y)
     spent = pd.DataFrame([costs(model, data.X) for model in models], ["original", "small"]).T
     return Comparison(
         names=(type(original).__name__, type(small).__name__),
@@ -79,7 +84,7 @@ def compare(
         flips_interval=interval,
         changes=None if moved is None else _percentiles(moved, size),
         rates=scores.rates(paired),
-        metrics=scores.metrics(paired, losses),
+        metrics=metrics,
         loss_names=[loss.name for loss in losses],
         segments=table,
         rules=rules,

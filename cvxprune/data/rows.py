@@ -57,7 +57,7 @@ class Rows:
         cls, ensemble: Ensemble, X: Any, y: Any = None, weight: Any = None, margin: Any = None
     ) -> Rows:
         """Check and encode the user's rows."""
-        return cls(ensemble, *_encode(ensemble, (X, y, weight, margin)))
+        return cls(ensemble, *_encode(ensemble, (X, y, weight, margin, None)))
 
     @classmethod
     def join(cls, parts: list[Rows]) -> Rows:
@@ -157,12 +157,17 @@ class Rows:
 
 
 def encode_blocks(
-    ensemble: Ensemble, X: Any, y: Any = None, weight: Any = None, margin: Any = None
+    ensemble: Ensemble,
+    X: Any,
+    y: Any = None,
+    weight: Any = None,
+    margin: Any = None,
+    groups: Any = None,
 ) -> Blocks[Encoded]:
     """Return the user's rows as blocks that are checked and encoded when they are used."""
     if margin is not None and not ensemble.contract.intercept:
         raise ValueError(f"{type(ensemble.adapter.model).__name__} takes no base_margin.")
-    return Blocks.cut(*Dataset.of(X, y, weight, margin)[:4], rows=16_384).map(
+    return Blocks.cut(*Dataset.of(X, y, weight, margin, groups), rows=16_384).map(
         partial(_encode, ensemble)
     )
 
@@ -173,10 +178,10 @@ def as_rows(ensemble: Ensemble) -> Callable[[Encoded], Rows]:
 
 
 def _encode(ensemble: Ensemble, block: tuple[Any, ...]) -> Encoded:
-    X, y, weight, margin = block
+    X, y, weight, margin, groups = block
     encoded, scoring = ensemble.encode(X), Scoring(ensemble)
     shape = (len(encoded), ensemble.n_outputs)
-    labels = scoring.code(y) if y is not None and scoring.reads_labels else None
+    labels = scoring.labels(y, groups)
     weight = _numbers(np.ones(shape[0]) if weight is None else weight, "sample_weight", shape[:1])
     if margin is None:
         return encoded, labels, weight, np.zeros(shape)

@@ -37,7 +37,7 @@ class Sample(NamedTuple):
 def gather(dataset: Dataset, ensemble: Ensemble, seed: int) -> Blocks[Sample]:
     """Check every row, and return one block with a sample of them: on a worker, if they are."""
     given = Blocks.cut(*dataset, rows=16_384)
-    drawn = sample(encode_blocks(ensemble, *dataset[:4]), ensemble, seed)
+    drawn = sample(encode_blocks(ensemble, *dataset), ensemble, seed)
     kept: Blocks[Any] = Blocks([dataset], [0])
     if remote := given.remote:
         kept = given.join(partial(_take, *drawn.collect(itemgetter(-1))))
@@ -68,11 +68,12 @@ def sample(blocks: Blocks[Encoded], ensemble: Ensemble, seed: int) -> Blocks[tup
     """
     most = min(max(_CELLS // (ensemble.n_features or 1), 5000), SAMPLE_ROWS)
     classifies, rates = ensemble.classes is not None, None
+    ranks = ensemble.objective.name == "ranking"
     if blocks.n_rows > most:
         count, weight, root = blocks.sum(partial(_totals, classifies))
         rates = np.divide(1, np.sqrt(weight), out=np.zeros(len(weight)), where=weight > 0)
         rates *= most / (rates @ root) if count > most else 1e100
-    return blocks.join(partial(_draw, classifies, rates, seed))
+    return blocks.join(partial(_draw, classifies, ranks, rates, seed))
 
 
 def _classes(classifies: bool, block: Encoded) -> Array:
@@ -86,7 +87,7 @@ def _totals(classifies: bool, block: Encoded) -> tuple[int, Array, Array]:
 
 
 def _draw(
-    classifies: bool, rates: Array | None, seed: int, start: int, block: Encoded
+    classifies: bool, ranks: bool, rates: Array | None, seed: int, start: int, block: Encoded
 ) -> tuple[Any, ...]:
     if rates is None:
         return *block, start + np.arange(len(block[0]))
@@ -95,6 +96,8 @@ def _draw(
     root = np.sqrt(np.abs(weight))
     chance = np.minimum(root * (_classes(classifies, block) @ rates), 1).astype("f4")
     luck = np.random.Generator(np.random.PCG64(seed).advance(start)).random(len(weight))
+    if ranks and labels is not None:  # a query is drawn whole
+        luck = labels[:, 1]
     kept = np.flatnonzero(luck < chance)
     labels = None if labels is None else labels[kept]
     return encoded[kept], labels, weight[kept] / chance[kept], margin[kept], start + kept

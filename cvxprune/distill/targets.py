@@ -65,7 +65,7 @@ class DistillationSet:
         self.ensemble, self.real = into or real.ensemble, real
         self.scoring = scoring = Scoring(self.ensemble)
         rows, anchors = _with_synthetic(real, seed)
-        self.rows = rows
+        self.rows, self.anchors = rows, anchors
         original = scoring.read(Scoring(real.ensemble), rows.original)
         self.teacher = np.ascontiguousarray((original - rows.margin).T)
         self._margin = np.ascontiguousarray(rows.margin.T)

@@ -15,6 +15,7 @@ from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring
 from cvxprune.methods.builder import Builder, Listed
 from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.tree import Array
 
 
 @dataclass(eq=False)
@@ -34,6 +35,8 @@ class Task:
         The user's model, if `ensemble` only stands in for it in a fold.
     into : Ensemble or None
         What exports the candidates, if they are to be of another class.
+    groups : ndarray or None
+        The group, or query, at each of the rows' positions.
     """
 
     ensemble: Ensemble
@@ -43,6 +46,7 @@ class Task:
     seed: int = 0
     original: Ensemble | None = None
     into: Ensemble | None = None
+    groups: Array | None = None
 
     @cached_property
     def scoring(self) -> Scoring:

@@ -15,6 +15,7 @@ from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.features import with_features
 from cvxprune.distill.forward import MAX_LEARNERS, ForwardSelection
 from cvxprune.distill.pursuit import Pursuit
+from cvxprune.distill.queries import distillation_set
 from cvxprune.distill.symmetric import SymmetricBoosting
 from cvxprune.distill.targets import DistillationSet, Setting
 from cvxprune.methods.base import NotApplicableError, Task
@@ -50,7 +51,8 @@ class Means:
     @cached_property
     def data(self) -> DistillationSet:
         """What every builder learns from."""
-        data = DistillationSet(self.task.rows, self.task.seed, self.task.into)
+        task = self.task
+        data = distillation_set(task.rows, task.seed, task.into, task.groups)
         return (
             with_features(data, self.budget) if self.can_grow or self.can_grow_symmetric else data
         )

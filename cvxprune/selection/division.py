@@ -9,6 +9,7 @@ import numpy as np
 from cvxprune.data.blocks import Blocks
 from cvxprune.data.rows import Rows
 from cvxprune.data.sampling import Sample
+from cvxprune.data.scoring import Scoring
 from cvxprune.data.weights import training_weights
 from cvxprune.guards.held_out import Part
 from cvxprune.methods.base import Task
@@ -57,6 +58,8 @@ class Division:
         labelled = data if data.fit is not None else self.validation or data
         self.class_weight = self.fit_weight = balance.declared_weights(labelled.rows)
         self.teaches = data.fit is not None and not data.rows.signed
+        if Scoring(plan.ensemble).order is not None:  # such labels can tune, but are no targets
+            self.teaches &= plan.method.holds_out
 
         splits = self._splits()
         self.no_copies, copies = self._regrow(splits)
@@ -71,6 +74,7 @@ class Division:
         blocks = Blocks.of([self._teaching(data.rows)])
         into = None if plan.into is None else retarget(plan.ensemble, plan.into, sample.dataset.X)
         task = Task(plan.ensemble, blocks, plan.budget, plan.solver, plan.seed, into=into)
+        task.groups = sample.dataset.groups
         self.trials, self.held_out = [Trial(plan.method, task)], dict[int, Part]()
         for split, rows in zip(splits, copies, strict=True):
             self._add_fold(task, rows, split)

@@ -118,8 +118,9 @@ def regrow(plan: Plan, sample: Sample, splits: list[Split]) -> list[Rows]:
 
 
 def _by_own_recipe(plan: Plan, dataset: Dataset, positions: Array, n_threads: int) -> Any:
-    rows = dataset.take(positions)[:4]
-    return plan.ensemble.adapter.regrow(*rows, seed=plan.seed, n_threads=n_threads)
+    *rows, groups = dataset.take(positions)
+    queries = {"groups": groups} if plan.ensemble.objective.name == "ranking" else {}
+    return plan.ensemble.adapter.regrow(*rows, seed=plan.seed, n_threads=n_threads, **queries)
 
 
 def _read(recipe: Callable[..., Any], sample: Sample, positions: Array, n_threads: int) -> Rows:

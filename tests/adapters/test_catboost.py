@@ -27,7 +27,7 @@ def rows(*data):
         ("MultiRMSE", "two targets", Objective("squared")),
         ("RMSEWithUncertainty", "positive", UNKNOWN),
         ("MultiQuantile:alpha=0.1,0.9", "positive", Objective("quantile", (0.1, 0.9))),
-        ("Cox", "positive", UNKNOWN),
+        ("Cox", "positive", Objective("cox")),
         ("Logloss", "binary", Objective("logistic")),
         ("MultiClassOneVsAll", "multiclass", Objective("logistic")),
     ],
@@ -60,12 +60,13 @@ class Cubic:
 @pytest.mark.filterwarnings("ignore:.*(numba|optimize method)")
 def test_ranking_and_custom_objectives():
     X, y = rows("positive")
-    for model in [
+    models = [
         estimator("CatBoostRanker").fit(X, y / y.max(), group_id=np.arange(len(y)) // 20),
         estimator("CatBoostRegressor", loss_function=Cubic(), eval_metric="RMSE").fit(X, y),
-    ]:
+    ]
+    for model, objective in zip(models, [Objective("ranking"), UNKNOWN], strict=True):
         exported, score = shared.pruned(model, X)
-        assert (adapt(model).objective, type(exported)) == (UNKNOWN, type(model))
+        assert (adapt(model).objective, type(exported)) == (objective, type(model))
         assert_same(exported.predict(X), score)
 
 

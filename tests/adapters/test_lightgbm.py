@@ -57,11 +57,12 @@ def test_sigmoid(name, task):
 
 def test_ranking_and_custom_objectives():
     X, y = rows("positive")
-    for model in [
+    models = [
         estimator("LGBMRanker").fit(X, np.digitize(y, [1, 2]), group=[20] * 12),
         estimator("LGBMRegressor", objective=lambda y, f: (f - y, np.ones(len(y)))).fit(X, y),
-    ]:
-        assert adapt(model).objective == UNKNOWN
+    ]
+    for model, objective in zip(models, [Objective("ranking"), UNKNOWN], strict=True):
+        assert adapt(model).objective == objective
         assert type(assert_prunes(model, X)) is type(model)
 
 

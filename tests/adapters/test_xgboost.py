@@ -42,7 +42,7 @@ def train(X, y, settings=None, **options):
         ("reg:tweedie", {"tweedie_variance_power": 1.3}, Objective("tweedie", 1.3), np.log),
         ("reg:logistic", {}, Objective("logistic"), logit),
         ("reg:squaredlogerror", {}, UNKNOWN, float),
-        ("survival:cox", {}, UNKNOWN, np.log),
+        ("survival:cox", {}, Objective("cox", exponentiates=True), np.log),
     ],
 )
 def test_regression_objectives(name, settings, objective, link):
@@ -80,13 +80,14 @@ def test_objectives_without_one_listed_loss():
     X, y = rows("positive")
     survival = xgboost.DMatrix(X, label_lower_bound=y, label_upper_bound=2 * y)
     cubic = estimator("XGBRegressor", objective=lambda y, f: ((f - y) ** 3, 3 * (f - y) ** 2 + 1))
-    for model in [
+    models = [
         xgboost.train({"objective": "survival:aft", "nthread": 1}, survival, 6),
         estimator("XGBRanker").fit(X, np.digitize(y, [1, 2]), qid=np.arange(len(y)) // 20),
         cubic.fit(X, y),
         train(X, y, obj=lambda f, matrix: (np.sign(f - y), np.ones(len(y)))),
-    ]:
-        assert adapt(model).objective == UNKNOWN
+    ]
+    for model, name in zip(models, ["aft", "ranking", "unknown", "unknown"], strict=True):
+        assert adapt(model).objective.name == name
         assert type(assert_prunes(model, X)) is type(model)
     assert adapt(train(X, y)).objective.name == "squared"
 

@@ -79,7 +79,7 @@ class CatBoostAdapter(Adapter):
         parameters = self.info.get("params", {})
         objective, classes, class_weight = read_task(model, parameters)
         history = json.loads(dict(model.get_metadata()).get("training", "{}"))
-        squared = objective.name == "squared"
+        self.task, squared = objective.name, objective.name == "squared"
         self.error = read_error(history, len(trees), tables[0].shape[1]) if squared else None
         # A declared class that training never saw has no output, and a score of minus infinity.
         self.trained: Any = slice(None)
@@ -173,20 +173,15 @@ class CatBoostAdapter(Adapter):
         *,
         seed: int,
         n_threads: int | None = None,
+        groups: Any = None,
     ) -> Any:
         import catboost
 
         threads = n_threads or self._threads
         with training():
             parameters = recipe.read_recipe(self.model, self.info.get("params", {}))
-            rows = catboost.Pool(
-                boosters.as_table(X),
-                np.array(y),
-                cat_features=self.categorical,
-                weight=None if sample_weight is None else np.array(sample_weight),
-                baseline=None if base_margin is None else np.array(base_margin),
-                thread_count=threads,
-            )
+            given = recipe.training_rows(self.task, X, y, sample_weight, base_margin, groups)
+            rows = catboost.Pool(**given, cat_features=self.categorical, thread_count=threads)
             trained = catboost.CatBoost(parameters | {"thread_count": threads}).fit(rows)
         return boosters.twin(self.model, **vars(trained))
 
