@@ -23,6 +23,8 @@ def _sigmoid(x: Array) -> Array:
 
 
 def _below_largest(score: Array) -> Array:
+    if score.strides[0] < score.strides[1]:  # stored by column
+        return score - score.max(axis=1, keepdims=True)
     return score - np.take_along_axis(score, score.argmax(axis=1)[:, None], axis=1)
 
 

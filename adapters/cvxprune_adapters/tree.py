@@ -185,15 +185,14 @@ class Tree:
         # Row 0 of the table stands for every numeric split, and its last column for other codes.
         width = max((int(np.max(c, initial=0)) for c in self.categories.values()), default=0) + 2
         table = np.zeros((len(self.categories) + 1, width), dtype=bool)
-        listing = np.zeros(len(self.left), dtype=np.intp)
+        links = np.zeros((len(self.left), 5), dtype=np.uint32)
         for line, (node, codes) in enumerate(self.categories.items(), start=1):
-            table[line, np.asarray(codes, dtype=np.intp)], listing[node] = True, line
-        links = np.array([self.left, self.right, self.feature, self.missing_left, listing], np.intp)
-        if links[2].max() >= encoded.shape[1]:  # the kernel would read past the row
-            raise ValueError(f"The tree tests column {links[2].max()}, which these rows lack.")
-        kind = encoded.dtype if encoded.dtype.kind == "u" else np.result_type(encoded, np.float32)
-        rows = np.require(encoded, kind, ["C", "W"])  # bins stay small
-        return _descend(rows, links, np.array(self.threshold, dtype=float), table)
+            table[line, np.asarray(codes, dtype=np.intp)], links[node, 4] = True, line
+        links.T[:4] = np.maximum([self.left, self.right, self.feature, self.missing_left], 0)
+        if (last := links[:, 2].max()) >= encoded.shape[1]:  # the kernel would read past the row
+            raise ValueError(f"The tree tests column {last}, which these rows lack.")
+        rows = np.require(encoded, np.result_type(encoded, np.float32), ["C", "W"])
+        return _descend(rows, links, np.array(self.threshold, dtype=float), table).astype(np.intp)
 
     def collapse(self, split: Array) -> tuple[Tree, Array]:
         """Keep only the marked splits that hang together with the root.
@@ -237,18 +236,25 @@ def full_tree(depth: int) -> tuple[Array, Array, Array]:
 
 @compiled
 def _descend(rows: Array, links: Array, threshold: Array, table: Array) -> Array:
-    at = np.empty(len(rows), np.intp)
-    for row in range(len(rows)):
-        node = 0
-        while links[0, node] >= 0:
-            value = rows[row, links[2, node]]
-            if np.isnan(value):
-                left = links[3, node] > 0
-            elif links[4, node]:
-                listed = 0 <= value < table.shape[1] and value == int(value)
-                left = table[links[4, node], int(value) if listed else -1]
-            else:
+    """Walk a batch of rows one level at a time, so that no row waits for another's comparison."""
+    at, walking = np.zeros(len(rows), np.uint32), np.empty(256, np.uint32)
+    for first in range(0, len(rows), len(walking)):
+        count = min(len(walking), len(rows) - first)
+        for i in range(count):
+            walking[i] = first + i
+        while count:
+            before, count = count, 0
+            for i in range(before):
+                row = walking[i]
+                node = at[row]
+                value = rows[row, links[node, 2]]
                 left = value <= threshold[node]
-            node = links[1 - left, node]
-        at[row] = node
+                if np.isnan(value):
+                    left = links[node, 3] > 0
+                elif len(table) > 1 and links[node, 4]:
+                    listed = 0 <= value < table.shape[1] and value == int(value)
+                    left = table[links[node, 4], int(value) if listed else -1]
+                at[row] = node = links[node, np.uint32(not left)]
+                walking[count] = row
+                count += links[node, 0] > 0
     return at

@@ -14,14 +14,11 @@ from cvxprune_adapters.tree import Array
 ONE = np.uint64(1)
 
 
-def pack(member: Array) -> Array:
-    """Return the bits of a boolean for each row."""
-    return np.packbits(np.pad(member, (0, -len(member) % 64)), bitorder="little").view(np.uint64)
-
-
-@intrinsic
-def _popcount(context: Any, word: Any) -> Any:
+def _ctpop(context: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, words: builder.ctpop(words[0])
+
+
+_popcount: Any = intrinsic(_ctpop)
 
 
 @compiled
@@ -38,11 +35,27 @@ def members(bits: Array, out: Array) -> Array:
 
 
 @compiled
-def resample(sets: Array, which: Array, rows: Array) -> Array:
-    """Return some of the sets on other rows, of which there are a multiple of 64."""
-    out = np.empty((len(which), len(rows) // 64), np.uint64)
-    for i in range(len(which)):
-        bits = sets[which[i]]
+def reaching(sent_left: Array, parent: Array, test: Array, nodes: Array) -> Array:
+    """Return the rows that reach some nodes of a `Sketch`, given `SplitCandidates.sent_left`."""
+    out = np.empty((len(nodes), sent_left.shape[1]), np.uint64)
+    for i, node in enumerate(nodes):
+        bits = out[i]
+        for w in range(len(bits)):
+            bits[w] = sent_left[-1, w]
+        while node:
+            left, flip = sent_left[test[(node - 1) // 2]], np.uint64(node % 2) - ONE
+            for w in range(len(bits)):
+                bits[w] &= left[w] ^ flip
+            node = parent[(node - 1) // 2]
+    return out
+
+
+@compiled
+def resample(sets: Array, rows: Array) -> Array:
+    """Return the sets on other rows, of which there are a multiple of 64."""
+    out = np.empty((len(sets), len(rows) // 64), np.uint64)
+    for i in range(len(sets)):
+        bits = sets[i]
         for w in range(out.shape[1]):
             word = np.uint64(0)
             for b in range(64):
@@ -58,35 +71,39 @@ def overlaps(first: Array, second: Array, lower_half: bool) -> Array:
     out = np.zeros((len(first), len(second)))
     for start in range(0, len(second), 32):  # so many sets stay in the cache
         for i in range(start if lower_half else 0, len(first)):
-            one = first[i]
-            for j in range(start, min(start + 32, i + 1 if lower_half else len(second))):
-                other, count = second[j], np.uint64(0)
+            one, last = first[i], min(start + 31, i if lower_half else len(second) - 1)
+            for j in range(start, last + 1, 4):  # four at a time share the loads of `one`
+                k, m, n = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+                a = b = c = d = np.uint64(0)
                 for w in range(len(one)):
-                    count += _popcount(one[w] & other[w])  # type: ignore[call-arg]
-                out[i, j] = count
+                    a += _popcount(one[w] & second[j, w])
+                    b += _popcount(one[w] & second[k, w])
+                    c += _popcount(one[w] & second[m, w])
+                    d += _popcount(one[w] & second[n, w])
+                out[i, j], out[i, k], out[i, m], out[i, n] = a, b, c, d
     return out
 
 
-def sums(sets: Array, which: Array, values: Array) -> Array:
-    """Return the (len(which), width) sums of (width, n_rows) values over some of the sets."""
+def sums(sets: Array, values: Array) -> Array:
+    """Return the (len(sets), width) sums of (width, n_rows) values over the sets."""
     padded = np.zeros((len(values), 64 * sets.shape[1]))
     padded[:, : values.shape[1]] = values
-    return np.transpose([_sums(sets, which, row.reshape(-1, 64).T.copy()) for row in padded])
+    return np.transpose([_sums(sets, row.reshape(-1, 64).T.copy()) for row in padded])
 
 
-def spread(sets: Array, which: Array, values: Array, n_rows: int) -> Array:
+def spread(sets: Array, values: Array, n_rows: int) -> Array:
     """Return, for each row, the sum of the values of the sets that hold it: (width, n_rows)."""
-    return np.array([_spread(sets, which, column.copy()).T.ravel()[:n_rows] for column in values.T])
+    return np.array([_spread(sets, column.copy()).T.ravel()[:n_rows] for column in values.T])
 
 
 # Rows stand here by bit and then by word, so that vector instructions take many words at once.
 
 
 @compiled
-def _sums(sets: Array, which: Array, values: Array) -> Array:
-    out = np.empty(len(which))
-    for i in range(len(which)):
-        bits, total = sets[which[i]], 0.0
+def _sums(sets: Array, values: Array) -> Array:
+    out = np.empty(len(sets))
+    for i in range(len(sets)):
+        bits, total = sets[i], 0.0
         for b in range(64):
             line, mask = values[b], ONE << np.uint64(b)
             for w in range(len(bits)):
@@ -97,10 +114,10 @@ def _sums(sets: Array, which: Array, values: Array) -> Array:
 
 
 @compiled
-def _spread(sets: Array, which: Array, values: Array) -> Array:
+def _spread(sets: Array, values: Array) -> Array:
     out = np.zeros((64, sets.shape[1]))
-    for i in range(len(which)):
-        bits, value = sets[which[i]], values[i]
+    for i in range(len(sets)):
+        bits, value = sets[i], values[i]
         for b in range(64):
             line, mask = out[b], ONE << np.uint64(b)
             for w in range(len(bits)):

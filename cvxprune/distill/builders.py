@@ -52,8 +52,7 @@ def revoted(
 
 def regrown(data: DistillationSet, budget: Budget, settings: list[Setting]) -> list[Candidate]:
     """Return new trees of equal size: as many as allowed, or as suit the leaves."""
-    groups = data.ensemble.n_outputs // data.ensemble.trees[0].values.shape[1]
-    largest = min(data.largest_tree, 2.0**budget.depth)
+    groups, largest = data.n_groups, min(data.largest_tree, 2.0**budget.depth)
     n_leaves = min(budget.leaves, budget.trees * largest) / groups
     rounds = budget.trees // groups if budget.trees < np.inf else np.inf
     if budget.leaves < np.inf:
@@ -62,6 +61,7 @@ def regrown(data: DistillationSet, budget: Budget, settings: list[Setting]) -> l
     rounds = max(int(rounds), 1)
     tree_leaves = int(min(max(n_leaves // rounds, 1), largest))
     depth = int(min(budget.depth, tree_leaves))
+    data = data.thinned(rounds * tree_leaves * groups)
     return regrow(data, rounds, tree_leaves, depth, settings[0]).refit(settings)
 
 

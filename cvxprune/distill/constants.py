@@ -14,7 +14,10 @@ class Constants:
     synthetic_per_real: int = 8
     synthetic_rows: tuple[int, int] = (2_000, 50_000)
     scores: int = 200_000  # rows times outputs: a row of many outputs says more, and costs more
-    synthetic_share: float = 0.5
+    synthetic_share: float = 0.5  # of the weight, but a synthetic row never outweighs a real one
+    # The least, and a factor on the root of the leaves: a model of 180 does as well on 6,000 rows
+    # as on 50,000, and one of 720 on 18,000.
+    rows_for_size: tuple[int, int] = (5_000, 800)
     blends: tuple[float, ...] = (0.0, 0.5, 1.0, 1.5, 2.0)
     ridges: tuple[float, ...] = (0.5, 2.0, 8.0, 32.0, 128.0, 512.0, 2048.0)
     least_curvature: float = 0.02  # of the average: no step is over 50 times the usual one
@@ -26,8 +29,10 @@ class Constants:
 
     # Pursuit. A new tree costs two leaves and a deep split one, but greedy growth at those prices
     # ends in a few deep trees. Shallow nodes open more choices later, so they are offered cheaply,
-    # which saves a third of the leaves.
-    root_price: float = 0.65
+    # which saves a third of the leaves. A small model has no later, and pays the full price: that
+    # saves another tenth below 50 leaves.
+    root_price: float = 7.0  # over the root of the leaves
+    root_prices: tuple[float, float] = (0.3, 2.0)
     depth_power: float = 0.4
     batch: float = 0.2  # splits added at once, as a share of those kept; 0.08 is no better
     proposals: int = 6  # for each split that is added: a point better than 3

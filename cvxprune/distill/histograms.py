@@ -29,6 +29,15 @@ def count(binned: Binned, rows: Array, derivatives: Array, histogram: Array) -> 
 
 
 @compiled
+def subtract(histogram: Array, part: Array) -> None:
+    """Leave the histogram of the rows that are not in the part."""
+    for k in range(len(histogram)):
+        sums, less = histogram[k], part[k]
+        for cell in range(len(sums)):
+            sums[cell] -= less[cell]
+
+
+@compiled
 def left_sums(binned: Binned, sums: Array, out: Array) -> None:
     """Fill in what each test sends left of one output's histogram."""
     running = 0j

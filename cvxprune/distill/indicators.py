@@ -12,9 +12,8 @@ from cvxprune.distill import bitsets
 from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.elimination import Elimination
 from cvxprune.distill.monotone import MIXED, directions, keep_signs
-from cvxprune.distill.proposals import divide
 from cvxprune.distill.sketch import Sketch
-from cvxprune.distill.splits import Binned
+from cvxprune.distill.splits import SplitCandidates
 from cvxprune_adapters.tree import Array
 
 _FEWEST_GRAM_ROWS = 8_192
@@ -25,9 +24,10 @@ class Newcomers(NamedTuple):
 
     parent: Array
     test: Array
-    children: Array  # (n, 2, n_words) rows of the left and the right child
+    bits: Array
     direction: Array  # (n, 2), as in `monotone`
     side: Array  # the child that is the column: the smaller, where there is a choice
+    sums: Array  # of the gradient
     sampled: Array
     cross: Array
     among: Array
@@ -49,8 +49,8 @@ class Indicators:
     Attributes
     ----------
     sketch : Sketch
-    bits : ndarray of shape (n_nodes, n_words)
-        The rows of each node.
+    bits : ndarray of shape (n_splits + 1, n_words)
+        The rows of each column.
     columns : ndarray of shape (n_splits + 1,)
         The node that each column indicates.
     direction : ndarray of shape (n_nodes,)
@@ -58,11 +58,15 @@ class Indicators:
     values : ndarray of shape (n_splits + 1, width)
     """
 
-    def __init__(self, n_rows: int, width: int) -> None:
-        self.n_rows, self.sketch = n_rows, Sketch(*np.zeros((2, 0), dtype=np.intp))
-        self.bits = bitsets.pack(np.ones(n_rows, dtype=bool))[None]
+    def __init__(self, width: int) -> None:
+        self.sketch = Sketch(*np.zeros((2, 0), dtype=np.intp))
         self.direction = np.zeros(1, dtype=np.intp)
         self.columns, self.values = np.zeros(1, dtype=np.intp), np.zeros((1, width))
+
+    def route(self, splits: SplitCandidates) -> None:
+        """Find each column's rows among those of these split candidates."""
+        self.splits, self.n_rows = splits, len(splits.binned.cells)
+        self.bits = bitsets.reaching(splits.sent_left, *self.sketch, self.columns)
 
     def weigh(self, curvature: Array, ridge: float) -> None:
         """Form the Gram matrix anew, under each row's curvature."""
@@ -71,17 +75,17 @@ class Indicators:
         total = np.cumsum(curvature)
         self._unit = total[-1] / count
         self._rows = total.searchsorted((np.arange(count) + 0.5) * self._unit).astype(np.uint32)
-        self._sampled = bitsets.resample(self.bits, self.columns, self._rows)
+        self._sampled = bitsets.resample(self.bits, self._rows)
         self._gram = self._unit * bitsets.overlaps(self._sampled, self._sampled, True)
         self.ridge, self._factor = ridge, self._factorise(ridge)
 
     def sums(self, gradient: Array) -> Array:
         """Return each column's sum of a (width, n_rows) array."""
-        return bitsets.sums(self.bits, self.columns, gradient)
+        return bitsets.sums(self.bits, gradient)
 
     def totals(self, weight: Array) -> Array:
         """Return each node's sum of positive row weights."""
-        totals = np.zeros(len(self.bits))
+        totals = np.zeros(len(self.direction))
         totals[self.columns] = self.sums(weight[None])[:, 0]
         for split, (node, column) in enumerate(
             zip(self.sketch.parent, self.columns[1:], strict=True)
@@ -91,7 +95,7 @@ class Indicators:
 
     def predict(self, values: Array) -> Array:
         """Return the (width, n_rows) score of these values."""
-        return bitsets.spread(self.bits, self.columns, values, self.n_rows)
+        return bitsets.spread(self.bits, values, self.n_rows)
 
     def penalised(self, values: Array) -> Array:
         """Return the values that the ridge acts on: all but the intercept."""
@@ -108,39 +112,38 @@ class Indicators:
         return keep_signs(free, self.direction[self.columns], solve)[:, None] - self.values
 
     def consider(
-        self, binned: Binned, parent: Array, test: Array, gradient: Array
+        self, parent: Array, test: Array, gradient: Array, sums: Array
     ) -> tuple[Newcomers, Elimination]:
-        """Return new splits, and what each gains beyond the present columns."""
-        children = divide(binned, self.bits, parent, test)
-        sets, side = (
-            children.reshape(2 * len(test), -1),
-            np.bitwise_count(children).sum(axis=2).argmin(axis=1),
-        )
+        """Return new splits, and what each gains beyond the present columns, of these `sums`."""
+        binned, first = self.splits.binned, len(self.direction)
+        grown = np.append(self.sketch.parent, parent), np.append(self.sketch.test, test)
+        sets = bitsets.reaching(self.splits.sent_left, *grown, first + np.arange(2 * len(test)))
+        side = np.bitwise_count(sets).sum(axis=1, dtype=np.uint32).reshape(-1, 2).argmin(axis=1)
         direction = directions(self.direction[parent], binned.monotone[binned.slot[test]])
         if (bound := self.direction[parent] != 0).any():  # there, the child that may move is needed
-            pull = direction * bitsets.sums(sets, np.arange(len(sets)), gradient).reshape(-1, 2)
+            pull = direction * bitsets.sums(sets, gradient).reshape(-1, 2)
             side = np.where(bound, np.where(direction == MIXED, np.inf, pull).argmin(axis=1), side)
-        which = 2 * np.arange(len(side)) + side
-        sampled = bitsets.resample(sets, which, self._rows)
+        bits = sets[2 * np.arange(len(side)) + side]
+        sampled, own = bitsets.resample(bits, self._rows), bitsets.sums(bits, gradient)
         cross = self._unit * bitsets.overlaps(sampled, self._sampled, False)
         among = self._unit * bitsets.overlaps(sampled, sampled, True)
-        slope = self.sums(gradient) + self.ridge * self.penalised(self.values)
+        slope = sums + self.ridge * self.penalised(self.values)
         both = np.vstack([cross, slope.T]).T
         solved = solve_triangular(self._factor, both, lower=True, check_finite=False).T
         known, known_slope = solved[: len(side)], solved[len(side) :]
         rest = among + among.T - known @ known.T
         rest[np.diag_indices_from(rest)] += self.ridge + self._unit - among.diagonal()
-        gains = Elimination(rest, bitsets.sums(sets, which, gradient).T - known_slope @ known.T)
+        gains = Elimination(rest, own.T - known_slope @ known.T)
         return Newcomers(
-            parent, test, children, direction, side, sampled, cross, among, known, rest
+            parent, test, bits, direction, side, own, sampled, cross, among, known, rest
         ), gains
 
     def add(self, new: Newcomers, taken: Array) -> None:
         """Add some of the newcomers, in rising order, with values of zero."""
-        first, block = len(self.bits), np.ix_(taken, taken)
+        first, block = len(self.direction), np.ix_(taken, taken)
         parent, test = self.sketch
         self.sketch = Sketch(np.append(parent, new.parent[taken]), np.append(test, new.test[taken]))
-        self.bits = np.vstack([self.bits, new.children[taken].reshape(2 * len(taken), -1)])
+        self.bits = np.vstack([self.bits, new.bits[taken]])
         self.direction = np.append(self.direction, new.direction[taken])
         self.columns = np.append(self.columns, first + 2 * np.arange(len(taken)) + new.side[taken])
         self.values = np.vstack([self.values, np.zeros((len(taken), self.values.shape[1]))])
@@ -159,17 +162,17 @@ class Indicators:
     def keep(self, splits: Array, values: Array) -> None:
         """Remove all other splits, given every column's refitted value; `weigh` must follow."""
         nodes = np.append(0, 2 * splits[:, None] + [1, 2])
-        number = np.zeros(len(self.bits), dtype=np.intp)
+        number = np.zeros(len(self.direction), dtype=np.intp)
         number[nodes] = np.arange(len(nodes))
         kept = np.append(0, splits + 1)
         self.sketch = Sketch(number[self.sketch.parent[splits]], self.sketch.test[splits])
-        self.bits, self.columns = self.bits[nodes], number[self.columns[kept]]
+        self.bits, self.columns = self.bits[kept], number[self.columns[kept]]
         self.direction, values = self.direction[nodes], values[kept]
         self.values = values * (self.direction[self.columns, None] * values >= 0)
 
     def release(self) -> None:
-        """Free the matrices until the next `weigh`."""
-        del self._gram, self._factor, self._sampled
+        """Free the matrices until the next `route` and `weigh`."""
+        del self._gram, self._factor, self._sampled, self.bits
 
     def _factorise(self, ridge: float) -> Array:
         damped = np.array(self._gram, order="F")

@@ -28,8 +28,8 @@ def best_tests(
     column is counted, and the other is what is left of the parent.
     """
     n_slots, width = binned.cells.shape[1], len(derivatives)
-    gain, best = np.zeros((len(bits), n_slots)), np.zeros((len(bits), n_slots), np.intp)
-    below, needed = np.full(len(bits), -1), wanted.copy()
+    gain, best = np.zeros((len(wanted), n_slots)), np.zeros((len(wanted), n_slots), np.intp)
+    below, needed = np.full(len(wanted), -1), wanted.copy()
     for split in range(len(parent) - 1, -1, -1):
         if needed[2 * split + 1] or needed[2 * split + 2]:
             below[parent[split]], needed[parent[split]] = split, True
@@ -49,10 +49,9 @@ def best_tests(
             split = below[node] if node else root
             if split >= 0:
                 counted = columns[split + 1]
-                rows = bitsets.members(bits[counted], scratch)
+                rows = bitsets.members(bits[split + 1], scratch)
                 histograms.count(binned, rows, derivatives, stack[top + 1])
-                for cell in range(flat.shape[1]):
-                    flat[top, cell] -= flat[top + 1, cell]
+                histograms.subtract(stack[top], stack[top + 1])
                 nodes[top], nodes[top + 1] = 4 * split + 3 - counted, counted
                 top += 1
                 continue
@@ -66,17 +65,3 @@ def best_tests(
                         gain[node, slot], best[node, slot] = gains[t], t
             top -= 1
     return gain, best
-
-
-@compiled
-def divide(binned: Binned, bits: Array, nodes: Array, tests: Array) -> Array:
-    """Return the (n, 2, n_words) rows that each node's test sends left and right."""
-    children = np.zeros((len(nodes), 2, bits.shape[1]), np.uint64)
-    scratch = np.empty(len(binned.cells), np.uint32)
-    for i in range(len(nodes)):
-        left, column = binned.left[tests[i]], binned.columns[binned.slot[tests[i]]]
-        for row in bitsets.members(bits[nodes[i]], scratch):
-            children[i, 0, row >> 6] |= np.uint64(left[column[row]]) << np.uint64(row & 63)
-        for w in range(bits.shape[1]):
-            children[i, 1, w] = bits[nodes[i], w] ^ children[i, 0, w]
-    return children

@@ -20,6 +20,8 @@ from cvxprune.distill.proposals import best_tests
 from cvxprune.distill.targets import DistillationSet, Setting
 from cvxprune_adapters.tree import Array, Tree
 
+Slope = tuple[Array, list[Array]]  # the gradient, and its sum over each column of each group
+
 
 class Pursuit:
     """The model so far, which a call makes larger or smaller.
@@ -29,12 +31,11 @@ class Pursuit:
     """
 
     def __init__(self, data: DistillationSet) -> None:
-        self.data, self.ensemble = data, data.ensemble
+        self.whole, self.ensemble = data, data.ensemble
         n_outputs, width = self.ensemble.n_outputs, self.ensemble.trees[0].values.shape[1]
         self.outputs = [slice(k, k + width) for k in range(0, n_outputs, width)]
-        self.groups = [Indicators(len(data), width) for _ in self.outputs]
+        self.groups = [Indicators(width) for _ in self.outputs]
         self.unit = data.row_curvature[:, None] ** -0.5
-        self.score = np.repeat(data.centre[:, None], len(data), axis=1)
 
     def __call__(self, budget: Budget, settings: list[Setting]) -> list[Candidate]:
         """Return a model that fills the budget, fitted under each of the settings.
@@ -42,10 +43,13 @@ class Pursuit:
         The splits are chosen under the first: by overshooting the size, and dropping the weakest.
         """
         self.budget, self.setting = budget, settings[0]
-        self._weigh()
+        self.data = self.whole.thinned(budget.leaves)
+        for group in self.groups:
+            group.route(self.data.splits)
+        self._rescore()
         self._step()
         if self._leaves() < budget.leaves:
-            self._grow(CONSTANTS.overshoot * budget.leaves + 2)
+            self._grow(CONSTANTS.overshoot * budget.leaves + 2 * len(self.groups))
         self._shrink()
         self._grow(budget.leaves)
         enough = CONSTANTS.converged * self.data.distance(self.score)
@@ -76,6 +80,12 @@ class Pursuit:
     def _leaves(self) -> int:
         return self._splits() + self._slots(self._trees())
 
+    def _rescore(self) -> None:
+        score = np.vstack([group.predict(group.values) for group in self.groups])
+        self.score = self.data.centre[:, None] + self.unit * score
+        self.loss = self.data.loss(self.setting.blend, self.score)
+        self._weigh()
+
     def _weigh(self) -> None:
         self.curvature = self.unit**2 * self.data.safe_curvature(self.score)
         self.weighed_at = self._splits()
@@ -85,30 +95,33 @@ class Pursuit:
     def _gradient(self, blend: float) -> Array:
         return self.unit * self.data.gradient(blend, self.score)
 
-    def _step(self) -> float:
+    def _slope(self, blend: float) -> Slope:
+        gradient = self._gradient(blend)
+        return gradient, [
+            g.sums(gradient[k]) for g, k in zip(self.groups, self.outputs, strict=True)
+        ]
+
+    def _step(self, known: Slope | None = None) -> float:
         """Take one damped Newton step in all the values, and return what it gained."""
         (blend, ridge), groups = self.setting, self.groups
-        gradient = self._gradient(blend)
-        moves = [
-            group.newton(group.sums(gradient[k]), ridge)
-            for group, k in zip(groups, self.outputs, strict=True)
-        ]
+        gradient, sums = known or self._slope(blend)
+        moves = [group.newton(own, ridge) for group, own in zip(groups, sums, strict=True)]
         change = np.vstack([group.predict(move) for group, move in zip(groups, moves, strict=True)])
         values = np.concatenate([group.values[1:].ravel() for group in groups])
         move = np.concatenate([move[1:].ravel() for move in moves])
 
-        def trial(length: float) -> tuple[float, tuple[float, Array]]:
+        def trial(length: float) -> tuple[float, tuple[float, float, Array]]:
             score = self.score + length * self.unit * change
-            penalty = ridge / 2 * np.square(values + length * move).sum()
-            return self.data.loss(blend, score) + penalty, (length, score)
+            loss = self.data.loss(blend, score)
+            return loss + ridge / 2 * np.square(values + length * move).sum(), (length, loss, score)
 
         slope = float(np.vdot(gradient, change) + ridge * values @ move)
         bend = np.vdot(self.curvature, change**2) + ridge * move @ move
-        before = trial(0.0)[0]
+        before = self.loss + ridge / 2 * values @ values
         longest = 1.0 if any(group.direction.any() for group in groups) else np.inf
         if not (found := backtrack(trial, before, slope, min(-slope / (bend or 1), longest))):
             return 0.0
-        after, (length, self.score) = found
+        after, (length, self.loss, self.score) = found
         for group, move in zip(groups, moves, strict=True):
             group.values = group.values + length * move
         return before - after
@@ -120,7 +133,6 @@ class Pursuit:
             count = min(room, max(3, int(CONSTANTS.batch * self._splits())))
             if not self._add(count, n_leaves):
                 return
-            self._step()
 
     def _propose(self, count: int, gradient: Array) -> list[tuple[Array, Array, Array]]:
         """Return each group's nodes, tests and prices for the splits that gain most alone."""
@@ -144,26 +156,26 @@ class Pursuit:
                 ridge,
                 depth.max(),
             )
-            gain /= _price(depth)[:, None]
+            gain /= self._price(depth)[:, None]
             # A leaf takes only one split, so its runners-up may not crowd out other leaves.
             if gain.shape[1] > CONSTANTS.proposals:
                 least = np.sort(gain[1:], axis=1)[:, -CONSTANTS.proposals, None]
                 gain[1:] *= gain[1:] >= least
             node, slot = np.nonzero(gain > self.data.negligible)
-            found.append((gain[node, slot], node, test[node, slot], _price(depth[node])))
+            found.append((gain[node, slot], node, test[node, slot], self._price(depth[node])))
         gains = np.sort(np.concatenate([gain for gain, *_ in found]))
         least = gains[-count:].min(initial=np.inf)
         return [(n[gain >= least], t[gain >= least], p[gain >= least]) for gain, n, t, p in found]
 
     def _add(self, count: int, n_leaves: float) -> bool:
-        """Add up to `count` proposals by forward selection, and say whether any were."""
-        gradient, offers = self._gradient(self.setting.blend), {}
+        """Add up to `count` proposals by forward selection, refit, and say whether any were."""
+        (gradient, sums), offers = self._slope(self.setting.blend), {}
         wanted = np.clip(CONSTANTS.proposals * count, 12, max(CONSTANTS.cheap_proposals, 2 * count))
         proposals = self._propose(int(wanted), gradient)
         for g, (nodes, tests, price) in enumerate(proposals):
             if len(nodes):
-                binned, own = self.data.splits.binned, gradient[self.outputs[g]]
-                offers[g] = *self.groups[g].consider(binned, nodes, tests, own), price
+                own = gradient[self.outputs[g]], sums[g]
+                offers[g] = *self.groups[g].consider(nodes, tests, *own), price
         worth = {g: new.worth(gains) / price for g, (new, gains, price) in offers.items()}
         best = {g: values.max() for g, values in worth.items()}
         taken: dict[int, list[int]] = {}
@@ -188,6 +200,8 @@ class Pursuit:
             best[g] = worth[g].max()
         for g, chosen in taken.items():
             self.groups[g].add(offers[g][0], np.sort(chosen))
+            sums[g] = np.vstack([sums[g], offers[g][0].sums[np.sort(chosen)]])
+        self._step((gradient, sums))
         return bool(taken)
 
     def _shrink(self) -> None:
@@ -199,10 +213,9 @@ class Pursuit:
         above, below, saving = [], [], []
         for group in self.groups:
             parent = group.sketch.parent
-            depth = group.sketch.depths()[parent]
             above.append((parent + 1) // 2)  # the column of the split above; 0 for a root
             below.append(np.bincount(above[-1], minlength=len(parent) + 1))
-            saving.append(np.append(1, np.where(parent, _price(depth), 2)))
+            saving.append(np.append(1, np.where(parent, 1, 2)))
             below[-1][0] = len(parent) + 1  # the intercept stays
 
         def weakest(g: int) -> tuple[float, int, int]:
@@ -218,9 +231,7 @@ class Pursuit:
             splits, offers[g] = splits - 1, weakest(g)
         for group, harm, count in zip(self.groups, harms, below, strict=True):
             group.keep(np.flatnonzero(count[1:] >= 0), harm.vectors.T)
-        score = np.vstack([group.predict(group.values) for group in self.groups])
-        self.score = self.data.centre[:, None] + self.unit * score
-        self._weigh()
+        self._rescore()
 
     def _candidates(self, settings: list[Setting]) -> list[Candidate]:
         """Return the model after one Newton step toward each setting."""
@@ -234,7 +245,7 @@ class Pursuit:
                 values = group.values
                 if setting != self.setting:
                     values = values + group.newton(sums[setting.blend], setting.ridge)
-                steps = np.zeros((len(group.bits), values.shape[1]))
+                steps = np.zeros((len(group.direction), values.shape[1]))
                 steps[group.columns] = values * self.unit[k, 0]
                 offset[k], steps[0] = offset[k] + steps[0], 0
                 tables.append(group.sketch.accumulate(steps))
@@ -245,6 +256,7 @@ class Pursuit:
         make = partial(Candidate, self.ensemble, method="splits")
         return [make(t, np.ones(len(t)), offset) for t, offset in zip(trees, offsets, strict=True)]
 
-
-def _price(depth: Array) -> Array:
-    return np.where(depth > 0, depth**CONSTANTS.depth_power, CONSTANTS.root_price)
+    def _price(self, depth: Array) -> Array:
+        """Return what a split at each depth is taken to cost, in leaves."""
+        root = CONSTANTS.root_price / np.sqrt(self.budget.leaves / len(self.groups))
+        return np.where(depth > 0, depth**CONSTANTS.depth_power, root.clip(*CONSTANTS.root_prices))

@@ -11,12 +11,12 @@ from cvxprune_adapters.tree import Array
 
 
 def distillation_set(
-    real: Rows, seed: int, into: Ensemble | None, groups: Array | None
+    real: Rows, seed: int, into: Ensemble | None, groups: Array | None, n_leaves: float
 ) -> DistillationSet:
     """Return the set that suits a model, given the group at each of the rows' positions."""
     if groups is None or real.ensemble.objective.name != "ranking":
-        return DistillationSet(real, seed, into)
-    return QuerySet(real, seed, groups[real.position])
+        return DistillationSet(real, seed, into, n_leaves)
+    return QuerySet(real, seed, groups[real.position], n_leaves)
 
 
 class QuerySet(DistillationSet):
@@ -30,10 +30,11 @@ class QuerySet(DistillationSet):
     seed : int
     queries : ndarray of int
         Each real row's. A synthetic row is in that of the row that it was made from.
+    n_leaves : float
     """
 
-    def __init__(self, real: Rows, seed: int, queries: Array) -> None:
-        super().__init__(real, seed)
+    def __init__(self, real: Rows, seed: int, queries: Array, n_leaves: float) -> None:
+        super().__init__(real, seed, None, n_leaves)
         self.queries = queries
 
     def loss(self, blend: float, score: Array) -> float:

@@ -15,6 +15,8 @@ from cvxprune.distill.targets import DistillationSet, Setting
 from cvxprune_adapters.compiled import compiled
 from cvxprune_adapters.tree import Array
 
+_KEPT_CELLS = 2**21  # of histograms: 32 MB
+
 
 def regrow(
     data: DistillationSet, rounds: int, n_leaves: int, depth: int, setting: Setting
@@ -110,18 +112,28 @@ def _grow(
     order, spare = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
     for row in range(n_rows):
         order[row] = row
-    at, counted = (
-        np.zeros(n_rows, np.uint32),
-        np.empty((2, width, binned.n_cells + 1), np.complex128),
-    )
+    # Open leaves keep their histograms while there is room, so that one child's gives the other's.
+    room = min(n_leaves, max(_KEPT_CELLS // (width * binned.n_cells), 1))
+    counted = np.empty((room + 2, width, binned.n_cells + 1), np.complex128)
+    at, place = np.zeros(n_rows, np.uint32), np.zeros(n_nodes, np.intp)
     n_splits, node = 0, 0
     while True:
-        new = range(max(2 * n_splits - 1, 0), 2 * n_splits + 1)
+        small, large = max(2 * n_splits - 1, 0), 2 * n_splits
+        new = range(small, large + 1)
+        if stop[small] - start[small] > stop[large] - start[large]:
+            small, large = large, small
+        place[small] = min(n_splits, room)
+        rows = order[start[small] : stop[small]]
+        histograms.count(binned, rows, derivatives, counted[place[small]])
+        if n_splits and place[node] < room:
+            place[large] = place[node]
+            histograms.subtract(counted[place[large]], counted[place[small]])
+        elif n_splits:
+            place[large], rows = room + 1, order[start[large] : stop[large]]
+            histograms.count(binned, rows, derivatives, counted[room + 1])
         for child in new:
-            histogram = counted[child % 2]
-            histograms.count(binned, order[start[child] : stop[child]], derivatives, histogram)
             for k in range(width):  # each value is shrunk toward its parent's
-                sums = histogram[k, -1]
+                sums = counted[place[child], k, -1]
                 values[child, k] = (ridge[k] * values[node, k] - sums.real) / (sums.imag + ridge[k])
                 if child:
                     low[child, k], high[child, k] = low[node, k], high[node, k]
@@ -134,11 +146,11 @@ def _grow(
                 values[lower, k] = min(values[lower, k], middle)
                 values[upper, k] = max(values[upper, k], middle)
         for child in new:
-            if level[child] < depth:
+            if level[child] < depth and n_splits < n_leaves - 1:
                 allowed = histograms.open_slots(binned, parent, test, child)
                 gain[child], best[child] = _best_test(
                     binned,
-                    counted[child % 2],
+                    counted[place[child]],
                     allowed,
                     ridge,
                     values[child],

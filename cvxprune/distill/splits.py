@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from copy import copy
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from cvxprune.distill.constants import CONSTANTS
+from cvxprune_adapters.compiled import compiled
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
 
@@ -123,6 +126,37 @@ class SplitCandidates:
             signs[features].astype(np.intp),
             np.array(groups),
         )
+
+    def take(self, rows: Array) -> SplitCandidates:
+        """Return the same tests, for some of the rows."""
+        new, binned = copy(self), self.binned
+        new.binned = binned._replace(cells=binned.cells[rows], columns=binned.columns.take(rows, 1))
+        vars(new).pop("sent_left", None)
+        return new
+
+    @cached_property
+    def sent_left(self) -> Array:
+        """The rows that each test sends left, as bits; and last, all the rows."""
+        return _sent_left(self.binned)
+
+
+@compiled
+def _sent_left(binned: Binned) -> Array:
+    n_words = (len(binned.cells) + 63) // 64
+    sent = np.zeros((len(binned.slot) + 1, n_words), np.uint64)
+    inside = np.zeros((binned.n_cells, n_words), np.uint64)
+    for row in range(len(binned.cells)):
+        bit = np.uint64(1) << np.uint64(row & 63)
+        sent[-1, row >> 6] |= bit
+        for cell in binned.cells[row]:
+            inside[cell, row >> 6] |= bit
+    for test in range(len(binned.slot)):
+        for w in range(n_words if test and binned.extends[test] else 0):
+            sent[test, w] = sent[test - 1, w]
+        for cell in binned.added[binned.starts[test] : binned.starts[test + 1]]:
+            for w in range(n_words):
+                sent[test, w] |= inside[cell, w]
+    return sent
 
 
 def _nodes(ensemble: Ensemble) -> tuple[Array, Array, Array, Array, dict[int, Array]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,45 +49,64 @@ class DistillationSet:
     seed : int
     into : Ensemble, optional
         What the small model will be exported by, if not by the original's class.
+    n_leaves : float
+        The size of the largest model that will learn from it.
 
     Attributes
     ----------
     rows : Rows
         The real ones come first. Weights add up to the number of real rows.
+    anchors : ndarray
+        The real row behind each.
     labelled : bool
         Whether `Setting.blend` does anything.
+    n_groups : int
+        How many trees it takes to feed every output.
     teacher : ndarray
         The score to imitate.
     row_curvature : ndarray of shape (n_outputs,)
         The loss's second derivative for a row of average weight.
     """
 
-    def __init__(self, real: Rows, seed: int, into: Ensemble | None = None) -> None:
+    def __init__(
+        self, real: Rows, seed: int, into: Ensemble | None = None, n_leaves: float = np.inf
+    ) -> None:
         self.ensemble, self.real = into or real.ensemble, real
-        self.scoring = scoring = Scoring(self.ensemble)
-        rows, anchors = _with_synthetic(real, seed)
-        self.rows, self.anchors = rows, anchors
+        self.scoring = Scoring(self.ensemble)
+        self.labelled = self.scoring.fits_labels and real.labels is not None
+        self.n_groups = self.ensemble.n_outputs // self.ensemble.trees[0].values.shape[1]
+        self.largest_tree = max(tree.n_leaves for tree in self.ensemble.trees)
+        self._learn_from(*_with_synthetic(real, seed, self._needed(n_leaves)))
+        self.centre = np.average(self.teacher, axis=1, weights=self.rows.weight)
+        self._importances = self._importance()[:, None]
+        curvature = self.curvature(self.teacher)
+        self.row_curvature = np.maximum(curvature.sum(axis=1) / len(real), 1e-100)
+        spread = np.sum(curvature * (self.teacher - self.centre[:, None]) ** 2)
+        self.negligible = 1e-10 * float(spread) + 1e-200
+
+    def _learn_from(self, rows: Rows, anchors: Array) -> None:
+        """Set all that has an entry for each row."""
+        scoring, real = self.scoring, self.real
+        synthetic = len(rows) - len(real)
+        share = min(CONSTANTS.synthetic_share, synthetic / len(rows))
+        parts = zip(np.split(rows.weight, [len(real)]), (1 - share, share), strict=True)
+        weight = np.concatenate([part * w / (w.sum() or 1) for w, part in parts])
+        self.rows, self.anchors = rows.but(weight=len(real) * weight), anchors
+        self.cover = (weight + 1e-3 / len(rows)) * real.ensemble.trees[0].cover[0]
         original = scoring.read(Scoring(real.ensemble), rows.original)
         self.teacher = np.ascontiguousarray((original - rows.margin).T)
         self._margin = np.ascontiguousarray(rows.margin.T)
         self._soft = np.asfortranarray(scoring.soft((self._margin + self.teacher).T))
         self._moved = self._soft
-        self.labelled = scoring.fits_labels and real.labels is not None
         if self.labelled:
             residual = (real.labels - self._soft[: len(real)])[anchors]
             self._moved = np.asfortranarray((self._soft + residual).clip(*scoring.fit.domain))
             if scoring.fit.name == "softmax":
                 self._moved /= self._moved.sum(axis=1, keepdims=True)
         self._targets: dict[float, Array] = {}
-        self.centre = np.average(self.teacher, axis=1, weights=rows.weight)
-        self._weight = self._importance()[:, None] * rows.weight
-        curvature = self.curvature(self.teacher)
-        self.row_curvature = np.maximum(curvature.sum(axis=1) / len(real), 1e-100)
-        spread = np.sum(curvature * (self.teacher - self.centre[:, None]) ** 2)
-        self.negligible = 1e-10 * float(spread) + 1e-200
-        share = rows.weight / len(real) + 1e-3 / len(rows)
-        self.largest_tree = max(tree.n_leaves for tree in self.ensemble.trees)
-        self.cover = share * real.ensemble.trees[0].cover[0]
+        self._thinned: dict[int, DistillationSet] = {}
+        for name in ("_weight", "_usual_curvature", "_least"):
+            vars(self).pop(name, None)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -95,6 +115,15 @@ class DistillationSet:
     def splits(self) -> SplitCandidates:
         """The splits that new trees are made of."""
         return SplitCandidates(self.real.ensemble, self.rows.tested)
+
+    def thinned(self, n_leaves: float) -> DistillationSet:
+        """Return the set with only as many synthetic rows as a model of this size needs."""
+        stride = 2 ** round(np.log2(max((len(self) - len(self.real)) / self._needed(n_leaves), 1)))
+        if stride > 1 and stride not in self._thinned:
+            kept, new = np.r_[: len(self.real), len(self.real) : len(self) : stride], copy(self)
+            new._learn_from(self.rows.take(kept), self.anchors[kept])
+            new.splits, self._thinned = self.splits.take(kept), {stride: new}
+        return self._thinned.get(stride, self)
 
     def target(self, blend: float) -> Array:
         """Return the (n_rows, n_outputs) targets."""
@@ -129,6 +158,10 @@ class DistillationSet:
         return self.curvature(score) + CONSTANTS.least_curvature * self._usual_curvature
 
     @cached_property
+    def _weight(self) -> Array:
+        return self._importances * self.rows.weight
+
+    @cached_property
     def _usual_curvature(self) -> Array:
         return self.row_curvature[:, None] * self.rows.weight
 
@@ -136,8 +169,15 @@ class DistillationSet:
     def _least(self) -> float:
         return self.loss(0, self.teacher)
 
+    def _needed(self, n_leaves: float) -> float:
+        """Return the synthetic rows that a model of this size needs."""
+        least, rate = CONSTANTS.rows_for_size
+        return max(least, rate * (n_leaves / self.n_groups) ** 0.5)
+
     def _read(self, score: Array) -> Array:
-        return self.scoring.scale * (self._margin + score).T
+        read = self._margin + score
+        read *= self.scoring.scale
+        return read.T
 
     def _importance(self) -> Array:
         """Return a weight for each output, under which equal relative rises cost the same."""
@@ -157,17 +197,13 @@ class DistillationSet:
         return 1 / np.where(losses > 0, losses, 1.0)
 
 
-def _with_synthetic(real: Rows, seed: int) -> tuple[Rows, Array]:
+def _with_synthetic(real: Rows, seed: int, most: float) -> tuple[Rows, Array]:
     """Return the real rows followed by synthetic ones, and the real row behind each."""
-    scoring, anchors = Scoring(real.ensemble), np.arange(len(real))
-    parts, shares = [real], [1.0]
-    if real.ensemble.contract.mixable_rows:
-        count = min(CONSTANTS.synthetic_per_real * len(real), CONSTANTS.scores / scoring.n_outputs)
-        count = int(np.clip(count, *CONSTANTS.synthetic_rows))
-        sampler = NeighbourSampler(real.but(position=anchors), np.random.default_rng(seed))
-        parts.append(sampler.draw(count, scoring.doubt(real.original)))
-        anchors = np.append(anchors, parts[1].position)
-        shares = [1 - CONSTANTS.synthetic_share, CONSTANTS.synthetic_share]
-    rows = Rows.join(parts)
-    weights = [share * p.weight / p.weight.sum() for p, share in zip(parts, shares, strict=True)]
-    return rows.but(weight=len(real) * np.concatenate(weights)), anchors
+    ensemble, anchors = real.ensemble, np.arange(len(real))
+    if not ensemble.contract.mixable_rows:
+        return Rows.join([real]), anchors
+    count = min(CONSTANTS.synthetic_per_real * len(real), CONSTANTS.scores / ensemble.n_outputs)
+    sampler = NeighbourSampler(real.but(position=anchors), np.random.default_rng(seed))
+    count = int(np.clip(min(count, most), *CONSTANTS.synthetic_rows))
+    drawn = sampler.draw(count, Scoring(ensemble).doubt(real.original))
+    return Rows.join([real, drawn]), np.append(anchors, drawn.position)

@@ -51,8 +51,9 @@ class Means:
     @cached_property
     def data(self) -> DistillationSet:
         """What every builder learns from."""
-        task = self.task
-        data = distillation_set(task.rows, task.seed, task.into, task.groups)
+        task, largest = self.task, max(tree.n_leaves for tree in self.original.trees)
+        most = min(self.budget.leaves, self.budget.trees * min(largest, 2.0**self.budget.depth))
+        data = distillation_set(task.rows, task.seed, task.into, task.groups, most)
         return (
             with_features(data, self.budget) if self.can_grow or self.can_grow_symmetric else data
         )

@@ -108,13 +108,13 @@ def regrow(plan: Plan, sample: Sample, splits: list[Split]) -> list[Rows]:
         if isinstance(plan.cv, str) and cells * len(ensemble.trees) * (len(splits) + 1) > MOST_WORK:
             raise NoRecipeError(f"that would take long, and cv={FOLDS} was not asked for")
         recipe = partial(_by_own_recipe, plan, dataset)
-    read = partial(_read, recipe, sample)
-    if plan.recipe is None:
-        _check_reproduced(
-            sample.rows, read(np.arange(dataset.n_rows), threads_each(plan.n_jobs, 1))
-        )
-    each = threads_each(plan.n_jobs, len(splits))
-    return side_by_side([partial(read, train, each) for train, _ in splits], plan.n_jobs)
+    checked = plan.recipe is None
+    read = partial(
+        _read, recipe, sample, n_threads=threads_each(plan.n_jobs, len(splits) + checked)
+    )
+    check = [lambda: _check_reproduced(sample.rows, read(np.arange(dataset.n_rows)))] * checked
+    jobs: list[Any] = [*check, *(partial(read, train) for train, _ in splits)]
+    return side_by_side(jobs, plan.n_jobs)[checked:]
 
 
 def _by_own_recipe(plan: Plan, dataset: Dataset, positions: Array, n_threads: int) -> Any:

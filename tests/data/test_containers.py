@@ -75,9 +75,10 @@ def test_the_result_is_that_from_the_arrays(wrap):
 
 def test_a_dmatrix_keeps_zeros_apart_from_missing_values():
     cells = np.array([[0, -999], [2, 0]])
-    assert pytest.approx(
-        np.array([[0, np.nan], [2, 0]]), nan_ok=True
-    ) == Dataset.of(xgboost.DMatrix(cells, missing=-999)).X
+    assert (
+        pytest.approx(np.array([[0, np.nan], [2, 0]]), nan_ok=True)
+        == Dataset.of(xgboost.DMatrix(cells, missing=-999)).X
+    )
     wide = sparse.random(5, 2000, format="csr", dtype="f4", random_state=0)
     assert (wide != Dataset.of(xgboost.DMatrix(wide)).X).nnz == 0
 

@@ -81,12 +81,12 @@ def test_each_selected_tree_is_the_best_addition(family):
 def test_bitsets_compute_what_dense_columns_do():
     rng = np.random.default_rng(0)
     dense, values = rng.random((70, 333)) < 0.3, rng.normal(size=(2, 333))
-    sets, which = np.array(list(map(bitsets.pack, dense))), rng.permutation(70)[:40]
-    rows, chosen = rng.integers(333, size=128).astype(np.uint32), 1.0 * dense[which]
-    np.testing.assert_allclose(bitsets.sums(sets, which, values), chosen @ values.T)
-    steps = rng.normal(size=(40, 2))
-    np.testing.assert_allclose(bitsets.spread(sets, which, steps, 333), steps.T @ chosen)
-    sampled, gram = bitsets.resample(sets, which, rows), chosen[:, rows] @ chosen[:, rows].T
+    sets = np.packbits(np.pad(dense, [(0, 0), (0, 51)]), axis=1, bitorder="little").view(np.uint64)
+    rows, chosen = rng.integers(333, size=128).astype(np.uint32), 1.0 * dense
+    np.testing.assert_allclose(bitsets.sums(sets, values), chosen @ values.T)
+    steps = rng.normal(size=(70, 2))
+    np.testing.assert_allclose(bitsets.spread(sets, steps, 333), steps.T @ chosen)
+    sampled, gram = bitsets.resample(sets, rows), chosen[:, rows] @ chosen[:, rows].T
     np.testing.assert_array_equal(bitsets.overlaps(sampled, sampled, False), gram)
     np.testing.assert_array_equal(bitsets.overlaps(sampled, sampled, True), np.tril(gram))
 
@@ -102,13 +102,16 @@ def test_each_split_candidate_sums_the_rows_that_it_sends_left(kind):
     found = np.empty(len(binned.slot), dtype=complex)
     histograms.count(binned, rows, derivatives, histogram)
     histograms.left_sums(binned, histogram[0], found)
-    for test, total in zip(data.splits.tests, found, strict=True):
+    sent = np.unpackbits(data.splits.sent_left.view(np.uint8), axis=1, bitorder="little")
+    assert sent[-1].sum() == len(data)
+    for test, total, bits in zip(data.splits.tests, found, sent[:-1], strict=True):
         column = data.rows.encoded[rows, test.feature]
         left = column <= np.float64(test.threshold)
         if test.categories is not None:
             left = np.isin(column, test.categories)
         left = np.where(np.isnan(column), test.missing_left, left)
         assert total == pytest.approx(derivatives[0, rows[left]].sum())
+        np.testing.assert_array_equal(bits[rows], left)
 
 
 def test_a_regrown_stump_has_the_best_split():
@@ -127,6 +130,7 @@ def test_a_regrown_stump_has_the_best_split():
 
 def test_pursuit_ends_at_the_ridge_solution_for_its_splits():
     data = distillation_set(*trained("gb"))
+    data = data.thinned(30)
     encoded, weight, pursuit = data.rows.encoded, data.rows.weight, Pursuit(data)
     settings = [Setting(), Setting(blend=1.0), Setting(ridge=32.0)]
     for n_leaves in (8, 30, 16):
