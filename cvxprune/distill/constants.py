@@ -44,6 +44,10 @@ class Constants:
     pursuit_leaves: tuple[int, int] = (4_000, 10_000)  # unasked, and asked for: time is cubic
     trial_leaves: int = 128  # enough to tell which features matter
 
+    # Of a limit on bytes, for the tables of CatBoost's statistics: at 32 kB, a half loses 0.6
+    # points, and no limit on them 8.
+    table_share: float = 0.25
+
     # Every refit ends when a step gains less than this share of the distance from the teacher.
     converged: float = 1e-3
     tuned_values: int = 100_000  # larger models keep the setting that was found for smaller ones
@@ -56,10 +60,14 @@ class Constants:
     sketch_width: int = 8  # mixtures of many outputs that choose the splits, as in SketchBoost
     deep_from: int = 2_000  # leaves, from which a regression forest tries deep trees too
 
-    # Symmetric trees. A level must gain this share of the tree's worth so far: 0.3 needs a third
-    # more leaves, and 1 twice the trees for the same leaves.
-    level_price: float = 0.6
+    # Symmetric trees. A level must gain this share of the tree's worth so far: 0.3 needs half as
+    # many leaves again, and 1.1 two fifths more trees for the same loss. Prediction takes time by
+    # the tree, so the price falls to zero as the trees near this share of the original's.
+    level_price: float = 0.8
+    tree_share: float = 0.5
     learning_rate: float = 0.7  # 0.35 is no better
+    revisions: int = 2  # they save two fifths of the leaves; two more save a tenth
+    ridge_per_tree: float = 0.05  # 0.02 does as well up to 200 trees, and 0.1 beyond
 
     # The original's own trees, cut down, only beat new ones near its size.
     close_share: float = 0.3
