@@ -1,12 +1,17 @@
-"""Symmetric trees, which have one split for each level: boosted, with every leaf refitted."""
+"""Symmetric trees, which have one split for each level: boosted, revised, and refitted.
+
+The trees are grown to imitate the teacher alone. Labels only move the leaves afterwards: splits
+that are chosen by them fit noise, and a target statistic holds the labels of its own rows.
+"""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxprune.budget import Budget
 from cvxprune.candidate import Candidate
-from cvxprune.convex.line_search import backtrack
 from cvxprune.distill import histograms
 from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.leaves import Routed
@@ -16,76 +21,113 @@ from cvxprune_adapters.compiled import compiled
 from cvxprune_adapters.tree import Array, Tree
 
 
+class Grown(NamedTuple):
+    """A tree's tests from the root down, each row's leaf, and its (width, n_leaves) values."""
+
+    tests: list[int]
+    at: Array
+    values: Array
+
+
 class SymmetricBoosting:
-    """The trees so far, to which a call adds more, or from which it takes the last."""
+    """The trees so far, to which a call adds more, or from which it takes the last.
+
+    The loss is taken as quadratic around the teacher's score, so every Newton step is exact.
+    Scores are counted in a unit that gives the average row a curvature of one.
+    """
 
     def __init__(self, data: DistillationSet) -> None:
-        self.data = data
-        self.trees: list[Tree] = []
-        self.routes: list[Array] = []
+        self.data, self.unit = data, data.row_curvature[:, None] ** -0.5
+        self.trees: list[Grown] = []
+        error = (data.centre[:, None] - data.teacher) / self.unit
+        self.derivatives = data.safe_curvature(data.teacher) * self.unit**2 * (error + 1j)
 
     def __call__(self, budget: Budget, settings: list[Setting]) -> list[Candidate]:
         """Return a model that fills the budget, fitted under each of the settings."""
-        while self.trees and (len(self.trees) > budget.trees or self._leaves() > budget.leaves):
-            del self.trees[-1], self.routes[-1]
-        score = self.data.centre[:, None] + self._routed().score([t.values for t in self.trees])
-        room = budget.leaves - self._leaves()
-        while room >= 2 and len(self.trees) < budget.trees:
-            depth = int(min(budget.depth, np.log2(room)))
-            if not self._add(score, depth, budget.unit == "leaves", settings[0]):
+        trees = self.trees
+        while trees and (len(trees) > budget.trees or self._leaves() > budget.leaves):
+            self._remove(trees.pop())
+        while (room := budget.leaves - self._leaves()) >= 2 and len(trees) < budget.trees:
+            if not (tree := self._grow(min(budget.depth, np.log2(room)), budget.unit == "leaves")):
                 break
-            room -= self.trees[-1].n_leaves
-        if not self.trees:
-            return [self._routed().candidate]
-        candidates = self._routed().refit(settings)
-        self.trees = list(candidates[0].trees)
-        return candidates
+            trees.append(tree)
+        for _ in range(CONSTANTS.revisions):
+            trees[:] = map(self._revise, trees)
+        routed = self._routed()
+        return routed.refit(settings) if trees else [routed.candidate]
 
     def _leaves(self) -> int:
-        return sum(tree.n_leaves for tree in self.trees)
+        return sum(2 ** len(tree.tests) for tree in self.trees)
 
-    def _routed(self) -> Routed:
-        data, weights = self.data, np.ones(len(self.trees))
-        candidate = Candidate(data.ensemble, list(self.trees), weights, data.centre, "symmetric")
-        return Routed(candidate, self.routes, data)
+    @property
+    def _ridge(self) -> float:
+        """The more trees share the work, the smaller each leaf is expected to be."""
+        return CONSTANTS.ridge_per_tree * len(self.trees)
 
-    def _add(self, score: Array, depth: int, by_leaves: bool, setting: Setting) -> bool:
-        """Grow a tree level by level, for as long as a level pays for its leaves."""
-        data, binned = self.data, self.data.splits.binned
-        gradient, curvature = data.gradient(setting.blend, score), data.safe_curvature(score)
-        unit = data.row_curvature[:, None] ** -0.5
-        derivatives = unit * gradient + 1j * unit**2 * curvature
-        at, worth = np.zeros(len(data), dtype=np.uint32), 0.0
+    def _grow(self, depth: float, by_leaves: bool) -> Grown | None:
+        """Add a tree level by level, for as long as a level pays for its leaves."""
+        at, worth = np.zeros(len(self.data), dtype=np.uint32), 0.0
         tests: list[int] = []
-        while len(tests) < depth:
-            gains = _level_gains(binned, at, 2 ** len(tests), derivatives, setting.ridge)
-            if gains.max(initial=0) <= by_leaves * CONSTANTS.level_price * worth + data.negligible:
+        crowded = len(self.trees) / (CONSTANTS.tree_share * len(self.data.ensemble.trees))
+        price = by_leaves * CONSTANTS.level_price * max(1 - crowded, 0)
+        while len(tests) + 1 <= depth:
+            gains = self._gains(at, len(tests))
+            if gains.max(initial=0) <= price * worth + self.data.negligible:
                 break
             tests.append(test := int(gains.argmax()))
-            at = 2 * at + ~binned.left[test].take(binned.columns[binned.slot[test]])
-            worth += gains[test]
-        if not tests:
-            return False
-        sums = [
-            [np.bincount(at, v, 2 ** len(tests)) for v in both] for both in (gradient, curvature)
-        ]
-        values = -(sums[0] / (sums[1] + setting.ridge * data.row_curvature[:, None])).T
-        change = values.take(at, axis=0).T
+            at, worth = self._split(at, test), worth + gains[test]
+        return self._add(tests, at, CONSTANTS.learning_rate) if tests else None
 
-        def trial(length: float) -> tuple[float, float]:
-            return data.loss(setting.blend, score + length * change), length
+    def _revise(self, tree: Grown) -> Grown:
+        """Choose the oldest level anew, given the other levels and trees, and put it last."""
+        self._remove(tree)
+        kept = tree.tests[1:]
+        at = tree.at % np.uint32(2 ** len(kept))
+        test = int(self._gains(at, len(kept)).argmax())
+        return self._add([*kept, test], self._split(at, test), 1.0)
 
-        slope = float(np.vdot(gradient, change))
-        if not (found := backtrack(trial, trial(0)[0], slope, CONSTANTS.learning_rate)):
-            return False
-        values *= found[1]
-        score += found[1] * change
-        cover = np.bincount(at, data.cover, len(values)) + data.cover.min()
-        splits = data.splits.feature[tests], data.splits.threshold[tests]
-        tree = Tree.symmetric(*splits, data.splits.missing_left[tests], values, cover)
-        self.trees.append(tree)
-        self.routes.append(at + np.uint32(len(values) - 1))
-        return True
+    def _gains(self, at: Array, depth: int) -> Array:
+        return _level_gains(self.data.splits.binned, at, 2**depth, self.derivatives, self._ridge)
+
+    def _split(self, at: Array, test: int) -> Array:
+        binned = self.data.splits.binned
+        return 2 * at + ~binned.left[test].take(binned.columns[binned.slot[test]])
+
+    def _add(self, tests: list[int], at: Array, rate: float) -> Grown:
+        values = rate * _newton_step(at, 2 ** len(tests), self.derivatives, self._ridge)
+        _move(self.derivatives, at, values)
+        return Grown(tests, at, values)
+
+    def _remove(self, tree: Grown) -> None:
+        _move(self.derivatives, tree.at, -tree.values)
+
+    def _routed(self) -> Routed:
+        data, splits, trees, routes = self.data, self.data.splits, [], []
+        for tests, at, values in self.trees:
+            cover = np.bincount(at, data.cover, 2 ** len(tests)) + data.cover.min()
+            levels = splits.feature[tests], splits.threshold[tests], splits.missing_left[tests]
+            trees.append(Tree.symmetric(*levels, (self.unit * values).T, cover))
+            routes.append(at + np.uint32(len(cover) - 1))
+        candidate = Candidate(data.ensemble, trees, np.ones(len(trees)), data.centre, "symmetric")
+        return Routed(candidate, routes, data)
+
+
+@compiled
+def _newton_step(at: Array, n_leaves: int, derivatives: Array, ridge: float) -> Array:
+    """Return the best value of each leaf; zero where no row is."""
+    sums = np.zeros((len(derivatives), n_leaves), np.complex128)
+    for k in range(len(sums)):
+        for row in range(len(at)):
+            sums[k, at[row]] += derivatives[k, row]
+    return -sums.real / (sums.imag + ridge + 1e-300)
+
+
+@compiled
+def _move(derivatives: Array, at: Array, values: Array) -> None:
+    """Update the gradients for a tree that joins the model."""
+    for k in range(len(values)):
+        for row in range(len(at)):
+            derivatives[k, row] += derivatives[k, row].imag * values[k, at[row]]
 
 
 @compiled
