@@ -93,10 +93,14 @@ class Derived:
         Turns encoded rows into the (n_rows, n_features) numbers that the trees test.
     reads : ndarray of bool, of shape (n_features, n_columns)
         The encoded columns behind each feature.
+    table, table_bytes : ndarray of int, of shape (n_features,)
+        The number and rough size of the table that a model must store to test a feature.
     """
 
     values: Callable[[Array], Array]
     reads: Array
+    table: Array
+    table_bytes: Array
 
 
 @dataclass(eq=False, repr=False)

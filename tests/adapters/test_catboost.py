@@ -95,7 +95,9 @@ def test_monotone_constraints_count_all_columns(tmp_path):
     settings = {"monotone_constraints": {"c": -1}}
     model, X = fitted("CatBoostRegressor", "regression", "categories", **settings)
     ensemble = adapt(shared.reload(assert_prunes(model, X), tmp_path))
-    assert ensemble.monotone.tolist() == [-(name == "c") for name in X.columns]
+    (feature,) = np.flatnonzero(ensemble.monotone)
+    assert ensemble.monotone[feature] == -1
+    assert X.columns[ensemble.derived.reads[feature]].tolist() == ["c"]
 
 
 def test_scale_is_folded_into_the_leaves():
@@ -131,6 +133,19 @@ def test_symmetric_trees_are_spelt_out_as_catboost_routes(nan_mode):
         X[50 : 50 + len(borders), feature] = np.nextafter(np.array(borders), np.inf)
     encoded = ensemble.encode(X)
     walked = np.transpose([tree.apply(encoded) - tree.n_leaves + 1 for tree in ensemble.trees])
+    np.testing.assert_array_equal(walked, model.calc_leaf_indexes(X))
+
+
+@pytest.mark.parametrize("nan_mode", ["Min", "Max"])
+def test_bins_send_rows_where_catboost_does(nan_mode):
+    X, y = rows("regression", "categories")
+    X["c"] = X["c"].where(y < y.mean())
+    settings = {"cat_features": ["kind", "side"], "iterations": 40, "nan_mode": nan_mode}
+    model = estimator("CatBoostRegressor", **settings).fit(X, y)
+    X["kind"] = X["kind"].astype(str).where(X.index % 7 > 0, "unseen")
+    ensemble = adapt(model)
+    bins = ensemble.tested(ensemble.encode(X))
+    walked = np.transpose([tree.apply(bins) - tree.n_leaves + 1 for tree in ensemble.trees])
     np.testing.assert_array_equal(walked, model.calc_leaf_indexes(X))
 
 

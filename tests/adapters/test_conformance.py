@@ -229,7 +229,7 @@ def test_collapsed_trees(case, tmp_path):
 @allowed("free_splits")
 def test_newly_assembled_trees(case, tmp_path):
     _, X, ensemble = built(case)
-    rng, encoded = np.random.default_rng(0), ensemble.encode(X)
+    rng, encoded = np.random.default_rng(0), ensemble.tested(ensemble.encode(X))
     splits = [(tree, node) for tree in ensemble.trees for node in np.flatnonzero(tree.left >= 0)]
     categorical = [(tree, node) for tree, node in splits if node in tree.categories]
     width, trees = ensemble.trees[0].values.shape[1], []
@@ -250,12 +250,12 @@ def test_newly_assembled_trees(case, tmp_path):
     assert_holds(case, trees, [tree.apply(encoded) for tree in trees], tmp_path)
 
 
-@pytest.mark.parametrize("name", ["regressor", "multiclass", "wide"])
+@pytest.mark.parametrize("name", ["regressor", "multiclass", "wide", "binary categories"])
 def test_new_symmetric_trees(name, tmp_path):
     case = next(case for case in CASES if case.name == f"catboost {name}")
     _, X, ensemble = built(case)
     assert ensemble.contract.symmetric
-    rng, encoded, trees = np.random.default_rng(0), ensemble.encode(X), []
+    rng, encoded, trees = np.random.default_rng(0), ensemble.tested(ensemble.encode(X)), []
     splits = [
         np.concatenate([getattr(tree, part)[tree.left >= 0] for tree in ensemble.trees])
         for part in ("feature", "threshold", "missing_left")
@@ -271,9 +271,11 @@ def test_new_symmetric_trees(name, tmp_path):
 @allowed("free_splits")
 def test_values_on_thresholds(case, tmp_path):
     _, X, ensemble = built(case)
-    adapter, rows = ensemble.adapter, rows_on_thresholds(ensemble, ensemble.encode(X))
-    routes = adapter.route(rows)
-    np.testing.assert_array_equal(routes.T, [tree.apply(rows) for tree in ensemble.trees])
+    adapter, rows = ensemble.adapter, ensemble.encode(X)
+    if ensemble.derived is None:  # bins lie on their thresholds already
+        rows = rows_on_thresholds(ensemble, rows)
+    routes, tested = adapter.route(rows), ensemble.tested(rows)
+    np.testing.assert_array_equal(routes.T, [tree.apply(tested) for tree in ensemble.trees])
     H = ensemble.gather(routes)
     native = adapter.score(adapter.model, rows)
     assert_close(ensemble, native, ensemble.offsets + H @ ensemble.weights)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,13 @@ from sklearn.exceptions import NotFittedError
 from cvxprune_adapters import boosters
 from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.catboost import document, recipe
+from cvxprune_adapters.catboost.bins import Probe
 from cvxprune_adapters.catboost.objective import read_error, read_signs, read_task
 from cvxprune_adapters.catboost.splits import SplitTable
 from cvxprune_adapters.description import Contract
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import UnsupportedModelError
-from cvxprune_adapters.rows import Columns, Reading, check_columns
+from cvxprune_adapters.rows import DENSE_CELLS, Columns, Reading, check_columns
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
 
@@ -30,8 +32,8 @@ RECORDS = ("training", "train_finish_time")
 class CatBoostAdapter(Adapter):
     """Adapts CatBoost and its classifier, regressor and ranker.
 
-    Splits are free only in models that are not symmetric and have no categorical features.
-    With categorical features, encoded rows are objects that hold the user's own labels.
+    Splits are free only in models that are not symmetric. With categorical features, encoded rows
+    are objects that hold the user's own labels, and the trees test the bins of a `SplitTable`.
     """
 
     precision = 2.0**-52
@@ -64,15 +66,14 @@ class CatBoostAdapter(Adapter):
 
         self.categorical = model.get_cat_feature_indices()
         total = len(model.feature_names_)
-        self.columns = Columns.used_by(trees, total)
-        if self.categorical:
-            self.columns = Columns.every(total)
-        self.free_splits = not (self.symmetric or self.categorical)
+        self.columns = Columns.every(total) if self.categorical else Columns.used_by(trees, total)
+        self.free_splits = not self.symmetric
         names = model.feature_names_
         self.names = None if names == list(map(str, range(total))) else names
-        # NaN is the lowest or highest value of its feature; no single split can say otherwise.
-        self.lowest = ~np.isin(self.columns.kept, self.splits.feature[~self.splits.missing_left])
         if not self.categorical:
+            # NaN is the lowest or highest value of its feature; no single split can say otherwise.
+            highest = self.splits.feature[~self.splits.missing_left]
+            self.lowest = ~np.isin(self.columns.kept, highest)
             fixed = self.lowest if self.free_splits else None
             self.reading = Reading(self.columns, True, self.names, fixed)
         scale, bias = model.get_scale_and_bias()
@@ -89,20 +90,24 @@ class CatBoostAdapter(Adapter):
             classes = classes[self.trained]
             class_weight = None if class_weight is None else class_weight[self.trained]
         signs = read_signs(parameters, saved["features_info"], total)
+        monotone, derived = boosters.encoded_signs(signs, self.columns), None
+        if self.categorical:
+            derived = self.splits.derived(self._bins, total)
+            if monotone is not None:  # a statistic keeps no order of the columns in it
+                monotone = (derived.reads @ monotone) * (derived.reads.sum(axis=1) == 1)
         return Ensemble(
             self,
             [self.columns.narrow_tree(tree) for tree in trees],
             np.full(len(trees), scale),
             np.full(tables[0].shape[1], bias, dtype=float),
             objective,
-            Contract(
-                free_splits=self.free_splits, symmetric=self.symmetric and not self.categorical
-            ),
+            Contract(free_splits=self.free_splits, symmetric=self.symmetric),
             "boosted",
             classes,
             class_weight,
-            monotone=boosters.encoded_signs(signs, self.columns),
+            monotone=monotone,
             n_features=None if self.categorical else len(self.columns.kept),
+            derived=derived,
         )
 
     def encode(self, X: Any) -> Array:
@@ -192,11 +197,20 @@ class CatBoostAdapter(Adapter):
     def _threads(self) -> int:
         return self.model.get_param("thread_count") or -1
 
+    @cached_property
+    def _probe(self) -> Probe:
+        return Probe(self.splits)
+
+    def _bins(self, encoded: Array) -> Array:
+        pieces = 1 + len(encoded) * len(self.splits.owners) // DENSE_CELLS
+        pools = map(self._pool, np.array_split(encoded, pieces))
+        return np.concatenate([self._probe(pool, self._threads) for pool in pools])
+
     def _split_numbers(self, tree: Tree) -> Array:
         if tree.source is not None and not self.free_splits:
             return self.numbers[tree.source]
         numbers, inner = np.full(len(tree.left), -1), tree.left >= 0
-        feature = self.columns.kept[tree.feature[inner]]
+        feature = self.columns.widen_tree(tree).feature[inner]
         numbers[inner] = self.splits.find(feature, tree.threshold[inner])
         return numbers
 

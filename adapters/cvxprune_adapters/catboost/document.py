@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -56,13 +55,11 @@ def read_symmetric(
     """Return a tree with these leaf values, its nodes' splits, and the node of each leaf."""
     # The last split sets the highest bit of a leaf's index, so it is the root.
     levels = np.array([split["split_index"] for split in entry["splits"] or []], dtype=int)[::-1]
-    (left, right, depths), bits = full_tree(len(levels)), _sent_left(len(levels))
+    left, right, depths = full_tree(len(levels))
     numbers = np.append(levels, -1)[depths]
     leaves = np.flatnonzero(left < 0)
-    # Splits of hashed categories are independent of each other, like the bits of one code.
-    categories = {node: bits[depths[node]] for node in np.flatnonzero(~splits.numeric[numbers])}
     weights = entry.get("leaf_weights") or np.ones(len(leaves))
-    return _tree(left, right, numbers, splits, leaves, table, weights, categories, source)
+    return _tree(left, right, numbers, splits, leaves, table, weights, source)
 
 
 def read_nested(
@@ -77,10 +74,9 @@ def read_nested(
     numbers = np.array([node["split"]["split_index"] if "split" in node else -1 for node in nodes])
     leaves = np.flatnonzero(first < 0)
     leaves = leaves[np.argsort([np.min(nodes[leaf]["value"]) for leaf in leaves])]
-    categories = dict.fromkeys(np.flatnonzero(~splits.numeric[numbers]), np.zeros(1, dtype=int))
     weights = [nodes[leaf].get("weight", 1) for leaf in leaves]
     right = np.where(first < 0, -1, first + 1)
-    return _tree(first, right, numbers, splits, leaves, table, weights, categories, source)
+    return _tree(first, right, numbers, splits, leaves, table, weights, source)
 
 
 def write_symmetric(tree: Tree, numbers: Array, entries: Mapping[int, Json]) -> Json:
@@ -106,12 +102,6 @@ def write_nested(tree: Tree, numbers: Array, entries: Mapping[int, Json]) -> Jso
     return nodes[0]
 
 
-@cache
-def _sent_left(depth: int) -> list[Array]:
-    """Return the leaves that each level of a symmetric tree sends left."""
-    return [np.flatnonzero(~np.arange(2**depth) >> bit & 1) for bit in reversed(range(depth))]
-
-
 def _tree(
     left: Array,
     right: Array,
@@ -120,13 +110,12 @@ def _tree(
     leaves: Array,
     table: Array,
     weights: Any,
-    categories: Mapping[Any, Array],
     source: int,
 ) -> tuple[Tree, Array, Array]:
     values, cover = np.zeros((len(left), table.shape[1])), np.zeros(len(left))
     values[leaves], cover[leaves] = table, np.maximum(weights, EMPTY)
     tests = splits.feature[numbers], splits.threshold[numbers], splits.missing_left[numbers]
-    tree = Tree(left, right, *tests, values, cover, categories, source=source)
+    tree = Tree(left, right, *tests, values, cover, source=source)
     cover[:] = tree.totals(cover)
     return tree, numbers, leaves
 

@@ -3,39 +3,49 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from cvxprune_adapters.description import Derived
 from cvxprune_adapters.tree import Array
 
 Json = dict[str, Any]
+
+CELL_BYTES = 16  # in a model's file, for each hash or count of a statistic's table
 
 
 class SplitTable:
     """A model's borders, one-hot values and borders of target statistics, in CatBoost's order.
 
+    Without categorical columns, a split compares a column with a border. With them, each numeric
+    column, one-hot value and statistic is a feature of its own. Its value is a bin, the number of
+    its borders that a row lies above, and so its thresholds are 0, 1, 2, ...
+
     Attributes
     ----------
     feature, threshold, missing_left : ndarray
         As in a `Tree`, for each split, followed by an entry for a leaf's number -1.
-    numeric : ndarray of bool
-        Whether a split compares a column with a border. The others read hashed categories.
+    owners : list of dict
+        For each feature of bins, the entry of its column or statistic.
     """
 
     def __init__(self, features: Json, tables: Json) -> None:
         self.features, self.tables = features, tables
-        categorical = features.get("categorical_features", [])
-        rows = []
-        for owner, _, value in _walk(features):
-            if "elements" in owner:  # a statistic counts as a split on its first column
-                owner = categorical[owner["elements"][0]["cat_feature_index"]]
-            missing = owner.get("nan_value_treatment")
-            rows.append((owner["flat_feature_index"], value, missing != "AsTrue", bool(missing)))
-        columns = map(np.array, zip(*rows, (-1, 0.0, False, True), strict=True))
-        self.feature, self.threshold, self.missing_left, self.numeric = columns
+        self.owners: list[Json] = []
+        rows, rank = [], 0
+        for owner, key, value in _walk(features):
+            missing_left = owner.get("nan_value_treatment") != "AsTrue"
+            if not features.get("categorical_features"):
+                rows.append((owner["flat_feature_index"], value, missing_left))
+                continue
+            rank = rank + 1 if rows and owner is self.owners[-1] and key == "borders" else 0
+            self.owners += [] if rank else [owner]
+            rows.append((len(self.owners) - 1, rank, missing_left))
+        fields = map(np.array, zip(*rows, (-1, 0.0, False), strict=True))
+        self.feature, self.threshold, self.missing_left = fields
 
     @cached_property
     def _numbers(self) -> dict[tuple[int, float], int]:
@@ -43,12 +53,22 @@ class SplitTable:
         return {pair: number for number, pair in enumerate(pairs)}
 
     def find(self, feature: Array, threshold: Array) -> Array:
-        """Return the numbers of numeric splits."""
+        """Return the numbers of these splits."""
         pairs = zip(feature.tolist(), threshold.tolist(), strict=True)
         try:
             return np.array([self._numbers[pair] for pair in pairs], dtype=int)
         except KeyError as error:
             raise ValueError(f"The model has no (feature, border) pair {error}.") from None
+
+    def derived(self, values: Callable[[Array], Array], n_columns: int) -> Derived:
+        """Describe the features of bins, given the function that finds them."""
+        reads = np.zeros((len(self.owners), n_columns), dtype=bool)
+        for read, owner in zip(reads, self.owners, strict=True):
+            read[list(_columns(self.features, owner))] = True
+        names = [owner.get("identifier", "") for owner in self.owners]
+        cells = [len(self.tables[name]["hash_map"]) if name else 0 for name in names]
+        table = np.unique(names, return_inverse=True)[1]
+        return Derived(values, reads, table, CELL_BYTES * np.array(cells))
 
     def subset(self, used: Array) -> tuple[Json, dict[int, Json]]:
         """Return a document's parts without what is unused, and each used split's new entry."""
@@ -84,6 +104,19 @@ def _walk(features: Json) -> Iterator[tuple[Json, str, Any]]:
         for owner in features.get(group, []):
             for value in owner.get(key) or []:
                 yield owner, key, value
+
+
+def _columns(features: Json, owner: Json) -> set[int]:
+    """Return the model's columns behind a column's entry, or a statistic's."""
+    if "elements" not in owner:
+        return {owner["flat_feature_index"]}
+    parts = (
+        features["categorical_features"][element["cat_feature_index"]]
+        if "cat_feature_index" in element
+        else features["float_features"][element["float_feature_index"]]
+        for element in owner["elements"]
+    )
+    return {part["flat_feature_index"] for part in parts}
 
 
 def _describe(owner: Json, key: str, value: Any) -> Json:

@@ -91,6 +91,11 @@ def retarget(ensemble: AnyEnsemble, into: str, X: Any) -> AnyEnsemble:
         return replace(new, adapter=wrapper.around(new.adapter), samples={})
 
     reading = ensemble.adapter.reading
+    if ensemble.derived is not None:
+        raise UnsupportedModelError(
+            "into= cannot take a CatBoost model with categorical features: no other library reads "
+            "its hashed categories and their statistics. Without into=, it gets new trees too."
+        )
     if reading is None:
         raise UnsupportedModelError(
             "into= takes only trees that read plain numbers, with NaN for what is missing. This "
