@@ -25,6 +25,8 @@ def uncovered(rows: Rows) -> float:
         if tree.n_leaves > 1 and (leaves := rows.leaves(tree)).ndim == 1:
             count = tree.totals(np.bincount(leaves, minlength=len(tree.left)))
             cover, inner = tree.node_cover(), np.flatnonzero(tree.left >= 0)
+            if ensemble.derived is not None:  # a statistic had other values during training
+                inner = inner[ensemble.derived.table_bytes[tree.feature[inner]] == 0]
             parent, child = np.tile(inner, 2), np.append(tree.left[inner], tree.right[inner])
             expected = count[parent] * cover[child] / cover[parent] / _OVERSTATED
             missed = child[(count[child] == 0) & (expected > -np.log(_CHANCE))]

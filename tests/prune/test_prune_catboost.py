@@ -74,3 +74,10 @@ def test_a_limit_on_bytes_leaves_out_a_large_table():
 def test_no_other_class_holds_the_statistics():
     with pytest.raises(UnsupportedModelError, match="CatBoost model with categorical features"):
         prune(trained("SymmetricTree"), *rows(), into="lightgbm")
+
+
+def test_training_rows_cover_a_model_whose_statistics_moved_in_training():
+    (X, y), names = rows(), ["shop", "day", "customer"]
+    model = untrained("catboost", rounds=20, cat_features=names, grow_policy="Lossguide")
+    result = prune(model.fit(X[names], y), X[names], y, max_features=1, max_leaves=8, cv=None)
+    assert result.features == ["shop"]
