@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from cvxprune.significance.events import Events
+from cvxprune.significance.scan import Scan
 from cvxprune_adapters.tree import Array
 
 FOLDS = 10
@@ -16,20 +17,20 @@ FOLDS = 10
 def choose(events: Events, scores: Array, seed: int) -> tuple[int, float]:
     """Return which of the (n_models, n_events) scores to cut on, and where.
 
-    The first is the plain model's. Another must beat it by a paired standard error.
+    The first is the one to expect most of. Another must beat it by a paired standard error.
     """
     # A hard cut that no background passes by luck has no bootstrap spread either. So models are
     # compared as if one more background event had passed.
-    extra = events.expected[1, ~events.is_signal].mean()
+    extra = np.abs(events.expected[1, ~events.is_signal]).mean()
     wary = replace(events, criterion=lambda s, b: events.criterion(s, b + extra))
-    cuts, values = np.transpose([wary.scan(score) for score in scores])
+    cuts, values = np.transpose([Scan(wary, score).smoothed() for score in scores])
     best = int(values.argmax())
     if best:
         pair = [0, best]
-        plain, joint = wary.resample(scores[pair] > cuts[pair, None], 200, seed)
-        if not values[best] - values[0] > np.std(joint - plain):
+        first, other = wary.resample(scores[pair] > cuts[pair, None], 200, seed)
+        if not values[best] - values[0] > np.std(other - first):
             best = 0
-    return best, events.scan(scores[best])[0]
+    return best, Scan(events, scores[best]).smoothed().threshold
 
 
 def cross_fit(events: Events, scores: Array, seed: int) -> Array:

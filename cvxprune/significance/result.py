@@ -24,13 +24,14 @@ class SignificanceResult:
     column : int
         The signal's position among the model's classes.
     method : str
-        "scan" if the plain cut scan was kept, else the method of the joint fit.
+        "scan" if only the cut was chosen. Else the joint fit that was kept: "rebuilt" (new trees),
+        "leaves" (new values), "convex" (new weights), or the name of a search.
     significance : float
         Cross-fitted on the validation events: none is judged by a cut that it helped to choose.
     interval : (float, float)
         The 95% bootstrap interval of `significance`.
     scan_significance : float
-        The same figure for the plain cut scan.
+        The same figure if only the cut is chosen, on the model or its pruned form.
     passed, yields : (float, float)
         The expected signal and background after the cut, and before it.
     n_trees, n_leaves : int

@@ -5,6 +5,8 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
+from scipy.stats import norm
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from xgboost import XGBClassifier
 
@@ -12,6 +14,7 @@ from cvxprune import maximize_significance, methods
 from cvxprune.significance import ams, s_over_root_total
 from cvxprune.significance.choice import choose, cross_fit
 from cvxprune.significance.events import Events
+from cvxprune.significance.scan import Scan
 from cvxprune_adapters import adapt
 
 
@@ -24,6 +27,8 @@ def sample(seed, n=1200):
 
 
 FIT, HELD, NEW = sample(0), sample(1), sample(2, 20_000)
+DISTANCE = math.hypot(1.2, 0.8, 0.5)  # between the classes
+CUTS, QUIET = np.linspace(-2, 5, 700), {"n_jobs": 1, "verbose": -1}
 
 
 def post_fit(model, **options):
@@ -36,6 +41,16 @@ def on_new_events(result):
     passes = result.select(X)
     s, b = (np.average(passes[y == k], weights=w[y == k]) for k in (1, 0))
     return s_over_root_total(s * result.yields[0], b * result.yields[1])
+
+
+def ideal(s, b):
+    """Return the significance of the best cut on the true likelihood ratio."""
+    return s_over_root_total(s * norm.sf(CUTS - DISTANCE), b * norm.sf(CUTS)).max()
+
+
+@pytest.fixture(scope="module")
+def booster():
+    return lightgbm.LGBMClassifier(n_estimators=40, num_leaves=4, **QUIET).fit(*FIT[:2])
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +73,7 @@ def test_scan_matches_brute_force_with_ties(criterion):
     score = X[:, 0].round(1)
     events = Events(y == 1, w, (w @ y, w @ (1 - y)), criterion)
     values = [criterion(w @ (y * (score >= c)), w @ ((1 - y) * (score >= c))) for c in set(score)]
-    cut, value = events.scan(score)
+    cut, value = Scan(events, score).peak()
     assert value == pytest.approx(max(values))
     assert events.value(score > cut) == pytest.approx(value)
     assert events.take(np.arange(100)).expected.sum(axis=1) == pytest.approx(events.yields)
@@ -68,7 +83,7 @@ def test_a_cut_between_neighbouring_floats_separates_them():
     events = Events(np.arange(4) > 1, np.ones(4), (5.0, 5.0), s_over_root_total)
     low = np.nextafter(np.float32(1), np.float32(0))
     score = np.array([low, low, 1, 1], dtype=np.float32)
-    assert (score > events.scan(score)[0]).tolist() == [False, False, True, True]
+    assert (score > Scan(events, score).peak()[0]).tolist() == [False, False, True, True]
 
 
 def test_luck_is_neither_chosen_nor_reported():
@@ -76,7 +91,7 @@ def test_luck_is_neither_chosen_nor_reported():
     rng = np.random.default_rng(0)
     events = Events(np.arange(200) % 2 == 1, np.ones(200), (1.0, 1.0), lambda s, b: s - b)
     noise = rng.normal(size=(25, 200))
-    assert np.mean([events.scan(score)[1] for score in noise]) > 0.06
+    assert np.mean([Scan(events, score).peak()[1] for score in noise]) > 0.06
     assert np.mean([events.value(cross_fit(events, score[None], 0)) for score in noise]) < 0.04
     good = noise[0] + 2 * events.is_signal
     assert choose(events, np.array([noise[1], good]), 0)[0] == 1
@@ -121,21 +136,108 @@ def test_a_memorised_training_set_does_not_flatter():
     [
         AdaBoostClassifier(n_estimators=20),
         XGBClassifier(n_estimators=20, max_depth=2, n_jobs=1),
-        lightgbm.LGBMClassifier(n_estimators=20, num_leaves=4, n_jobs=1, verbose=-1),
+        RandomForestClassifier(20, max_depth=4, random_state=0),
+        CatBoostClassifier(20, depth=3, thread_count=1, silent=True, allow_writing_files=False),
     ],
 )
-def test_the_cut_is_the_best_on_the_native_score_within_the_limits(model):
-    result = post_fit(model.fit(*FIT[:2]), criterion="ams", max_trees=5, yields=(50, 2000))
+def test_a_small_model_comes_close_to_the_ideal(model):
+    result = post_fit(model.fit(*FIT[:2]), max_trees=8, yields=(50, 500))
     assert type(result.model) is type(model)
-    assert len(adapt(result.model).trees) == result.n_trees <= 5
-    X, y, w = HELD
-    score = result.model.predict_proba(X)[:, 1]
+    assert len(adapt(result.model).trees) == result.n_trees <= 8
+    assert 0.85 * ideal(50, 500) < on_new_events(result) < 1.02 * ideal(50, 500)
 
-    def value(passes):
-        s, b = (np.average(passes[y == k], weights=w[y == k]) for k in (1, 0))
-        return ams(50 * s, max(2000 * b, 2000 * w[y == 0].min() / w[y == 0].sum()))
 
-    assert value(score > result.cut) == pytest.approx(max(value(score >= c) for c in set(score)))
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"max_depth": 1, "max_leaves": 20},
+        {"max_features": 2, "max_leaves": 30},
+        {"max_bytes": 9000},
+    ],
+)
+def test_the_limits_of_prune(booster, limits):
+    result = post_fit(booster, **limits)
+    nodes = result.model.booster_.trees_to_dataframe()
+    found = {
+        "max_depth": nodes["node_depth"].max() - 1,
+        "max_leaves": nodes["split_feature"].isna().sum(),
+        "max_features": nodes["split_feature"].nunique(),
+        "max_bytes": len(pickle.dumps(result.model)),
+    }
+    assert all(most / 2 < found[name] <= most for name, most in limits.items())
+    assert on_new_events(result) > 0.9 * ideal(*result.yields)
+
+
+@pytest.mark.parametrize("signal", [0, 1])
+def test_a_small_model_is_spent_where_the_cut_is(signal):
+    """The first column explains most labels, but only the second finds signal that is pure."""
+
+    def draw(seed, n=3000):
+        X = np.random.default_rng(seed).random((n, 3))
+        pure = X[:, 1] > 0.88
+        return X[:, :2], 1 * ((pure | (X[:, 2] < np.where(X[:, 0] > 0.5, 0.75, 0.2))) == signal)
+
+    model = lightgbm.LGBMClassifier(n_estimators=30, num_leaves=4, learning_rate=0.3, **QUIET)
+    options = {"validation": draw(1), "yields": (1000, 1e5), "signal": signal, "max_leaves": 2}
+    result = maximize_significance(model.fit(*draw(0)), *draw(0), **options)
+    X = draw(2)[0]
+    assert result.method == "rebuilt"
+    assert np.mean(result.select(X) == (X[:, 1] > 0.88)) > 0.99
+    assert result.significance > 1.5 * result.scan_significance
+
+
+def test_new_leaves_mend_a_model_that_new_weights_cannot():
+    X, y, _ = FIT
+    one_tree = lightgbm.LGBMClassifier(n_estimators=1, num_leaves=12, learning_rate=1, **QUIET)
+    result = post_fit(
+        one_tree.fit(X, 1 * ((X[:, 0] > 0.6) ^ (X[:, 1] > 0.4) ^ (y & (X[:, 3] > 1))))
+    )
+    assert result.method == "leaves"
+    assert on_new_events(result) > 1.04 * result.scan_significance
+
+
+def test_the_smoothed_cut_beats_the_peak_and_spares_a_clear_one():
+    is_signal, found = np.arange(1000) % 2 == 1, []
+    events = Events(is_signal, np.ones(1000), (100.0, 1000.0), s_over_root_total)
+    for seed in range(60):
+        scan = Scan(events, np.random.default_rng(seed).normal(size=1000) + DISTANCE * is_signal)
+        cuts = np.array([scan.peak().threshold, scan.smoothed().threshold])
+        found.append(s_over_root_total(100 * norm.sf(cuts - DISTANCE), 1000 * norm.sf(cuts)))
+    peak, smoothed = ideal(100, 1000) - np.mean(found, axis=0)
+    assert smoothed < 0.6 * peak
+    cliff = np.where(is_signal & (np.arange(1000) < 800), 2, 0) + np.random.default_rng(0).random(
+        1000
+    )
+    assert np.mean((cliff > Scan(events, cliff).smoothed().threshold) == (cliff > 2)) > 0.99
+
+
+def test_negative_weights_count_with_their_signs(booster):
+    def with_decoys(X, y, w):
+        """Add signal-like background twice, once with each sign."""
+        decoys = np.vstack([X[y == 1][:30]] * 2)
+        return np.vstack([X, decoys]), np.append(y, [0] * 60), np.append(w, np.repeat([1, -1], 30))
+
+    X, y, w = with_decoys(*FIT)
+    options = {"sample_weight": w, "validation": with_decoys(*HELD)}
+    result, clean = maximize_significance(booster, X, y, **options), post_fit(booster)
+    assert result.yields == pytest.approx(clean.yields)
+    assert result.significance == pytest.approx(clean.scan_significance, rel=0.03)
+    small = maximize_significance(booster, X, y, max_leaves=30, **options)
+    assert on_new_events(small) > 0.93 * ideal(*small.yields)
+    with pytest.raises(ValueError, match="search takes no negative"):
+        maximize_significance(booster, X, y, method="annealing", **options)
+
+
+def test_background_that_cancels_is_not_taken_for_none():
+    weight = np.array([1, 1, -1, -1, 1, 1, 1, 1.0])
+    events = Events(np.arange(8) > 5, weight, (2.0, 2.0), s_over_root_total)
+    assert events.value(~np.isin(np.arange(8), [4, 5])) == pytest.approx(2 / math.sqrt(2 + 2))
+
+
+def test_a_dataset_stands_for_its_arrays(booster):
+    fit, held = (lightgbm.Dataset(X, y, weight=w) for X, y, w in (FIT, HELD))
+    packed = maximize_significance(booster, fit, validation=held, max_leaves=10)
+    assert str(packed) == str(post_fit(booster, max_leaves=10))
 
 
 def test_a_booster_cuts_on_its_raw_score_and_the_signal_may_come_first():
@@ -172,13 +274,15 @@ def test_a_held_out_fraction_keeps_the_yields(spoiled):
         ({"validation": None}, "not trained on"),
         ({"validation": HELD[:2]}, "both or neither"),
         ({"validation": tuple(part[:12] for part in HELD)}, "at least 10"),
-        ({"sample_weight": -FIT[2]}, "negative"),
+        ({"sample_weight": -FIT[2]}, "positive sum"),
         ({"sample_weight": FIT[2][1:]}, "inconsistent"),
         ({"criterion": "auc"}, "criterion"),
         ({"criterion": lambda s, b: s * np.nan}, "NaN"),
         ({"method": "kappa"}, "search"),
         ({"signal": "s"}, "does not know"),
         ({"yields": (1, 0)}, "yields"),
+        ({"max_depth": 0}, "max_depth"),
+        ({"max_bytes": 10}, "No model"),
     ],
 )
 def test_bad_input(spoiled, options, message):

@@ -3,44 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from cvxprune.candidate import Candidate
 from cvxprune.convex.problems import Problem
 from cvxprune.data.blocks import Blocks
-from cvxprune.data.rows import Rows
 from cvxprune.methods.base import Task
 from cvxprune.methods.heuristics.search import Search
-from cvxprune.significance.events import Events
+from cvxprune.significance.experiment import Experiment
+from cvxprune.significance.scan import Scan
 from cvxprune_adapters.tree import Array
 
 # A budget lets the original's proportions give log-odds of this standard deviation.
 _SPREADS = (0.5, 1.0, 2.0, 4.0)
 _ROUNDS = 4
+_MOST_OUTPUTS = 2**26  # of learners on events; beyond this, the fit sees a sample
 
 
-@dataclass(eq=False)
-class JointFit:
-    """Proposes weights that are non-negative and keep the original's sum.
+class Reweighting:
+    """Proposes weights that are non-negative and keep the original's sum."""
 
-    Attributes
-    ----------
-    rows : Rows
-    events : Events
-        The same rows.
-    sign : int
-        1 if the signal is the model's second class, else -1.
-    """
+    def __init__(self, experiment: Experiment) -> None:
+        rows, self.sign, self.seed = experiment.fit, experiment.sign, experiment.seed
+        order = np.random.default_rng(self.seed).permutation(len(rows))
+        self.rows = rows.take(np.sort(order[: _MOST_OUTPUTS // len(rows.ensemble.trees)]))
+        self.events = experiment.events(self.rows)
 
-    rows: Rows
-    events: Events
-    sign: int
+    def candidates(self, search: Search | None, solver: str) -> list[Candidate]:
+        """Return the convex fits, their means with the original, and what a search adds."""
+        ensemble, convex = self.rows.ensemble, list(self.convex(solver))
+        means = list(map(self.halfway, convex))
+        if search is None:
+            return [*means, *convex]
+        # In these, every learner still has a weight.
+        starts = [Candidate.reweighted(ensemble, ensemble.weights, "scan"), *means]
+        return [*means, *convex, *self.search(search, max(starts, key=self.value))]
 
     def value(self, candidate: Candidate) -> float:
         """Return the significance of a candidate's best cut on these events."""
-        return self.events.scan(self.sign * candidate.score(self.rows)[:, 0])[1]
+        return Scan(self.events, self.sign * candidate.score(self.rows)[:, 0]).peak().significance
 
     def convex(self, solver: str) -> Iterator[Candidate]:
         """Yield, for rising budgets, the best of a sequence of re-weighted logistic fits.
@@ -50,13 +53,13 @@ class JointFit:
         """
         ensemble, events = self.rows.ensemble, self.events
         H, original = self.rows.matrix()[:, 0], self.rows.original[:, 0]
-        price = self._price(original)
-        if not (price and original.std()):
+        cost = self._price(original)
+        if not (cost and original.std()):
             return
         for spread in _SPREADS:
             budget, fits = spread * ensemble.weights.sum() / original.std(), []
             for _ in range(_ROUNDS):
-                weight = np.array([1, price]) @ events.expected
+                weight = np.array([1, cost]) @ events.expected
                 assert self.rows.labels is not None
                 problem = Problem(H, self.rows.labels[:, 0], weight, "logistic", intercept=True)
                 solution = problem.solve(
@@ -65,8 +68,8 @@ class JointFit:
                 if not solution.weights.any():
                     break
                 fits.append(self._fixed_sum(solution.weights, solution.intercept, "convex"))
-                last, price = price, self._price(H @ solution.weights) or price
-                if abs(np.log(price / last)) < 0.1:
+                last, cost = cost, self._price(H @ solution.weights) or cost
+                if abs(np.log(cost / last)) < 0.1:
                     break
             if fits:
                 yield max(fits, key=self.value)
@@ -77,27 +80,22 @@ class JointFit:
         weights = (self._weights(candidate) + ensemble.weights) / 2
         return self._fixed_sum(weights, (candidate.offsets + ensemble.offsets) / 2, "convex")
 
-    def search(self, method: Search, start: Candidate, seed: int) -> Iterator[Candidate]:
+    def search(self, method: Search, start: Candidate) -> Iterator[Candidate]:
         """Yield what a search finds from this start, each mix being judged by its best cut."""
 
         def criterion(y: Array, score: Array, weight: Array) -> float:
             events = replace(self.events, is_signal=(y == 1) == (self.sign > 0), weight=weight)
-            return -events.scan(self.sign * score)[1]
+            return -Scan(events, self.sign * score).peak().significance
 
         ensemble = replace(self.rows.ensemble, weights=self._weights(start), offsets=start.offsets)
-        task = Task(ensemble, Blocks.of([self.rows]), seed=seed)
+        task = Task(ensemble, Blocks.of([self.rows]), seed=self.seed)
         for found in replace(method, criterion=criterion).candidates(task):
             yield self._fixed_sum(self._weights(found), found.offsets, method.name)
 
     def _price(self, score: Array) -> float | None:
         """Return how much signal one background event costs at the score's best cut."""
         score = self.sign * score
-        s, b = self.events.expected @ (score > self.events.scan(score)[0])
-        b = max(b, self.events.least_background)
-        here, more_s, more_b = self.events.significance(
-            s * np.array([1, 1.001, 1]), b * np.array([1, 1, 1.001])
-        )
-        return (here - more_b) / (more_s - here) * s / b if more_s > here > more_b else None
+        return self.events.price(score > Scan(self.events, score).peak().threshold)
 
     def _weights(self, candidate: Candidate) -> Array:
         sources = np.array([tree.source for tree in candidate.trees])
