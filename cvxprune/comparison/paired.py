@@ -10,13 +10,13 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from cvxprune.comparison.outputs import Output
 from cvxprune.comparison.predictor import Predictor, numbers_classes
 from cvxprune.data.dataset import Dataset
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring, class_positions
 from cvxprune.data.weights import check_total
 from cvxprune.guards.agreement import moves
+from cvxprune.guards.outputs import Output
 from cvxprune_adapters.rows import count_rows
 from cvxprune_adapters.tree import Array
 
@@ -135,10 +135,7 @@ def _outputs(model: Predictor, data: Dataset) -> list[Output]:
             f"{type(model.model).__name__}."
         )
     # Not every library's `predict` takes a margin, so it is added to the native raw score.
-    predicted = scoring.predict(Rows.read(ensemble, data.X, margin=data.base_margin).original)
-    if ensemble.classes is None:
-        return [Output(column[:, None]) for column in predicted.T]
-    return [Output.likeliest(predicted, ensemble.classes)]
+    return Output.each(scoring, Rows.read(ensemble, data.X, margin=data.base_margin).original)
 
 
 def _named_as(numbered: Output, other: Output, booster: Predictor) -> Output:

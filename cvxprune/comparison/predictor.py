@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxprune.comparison.outputs import Output
 from cvxprune.data.scoring import Scoring, class_positions
+from cvxprune.guards.outputs import Output
 from cvxprune_adapters import UnsupportedModelError, adapt
 from cvxprune_adapters.boosters import as_array, as_frame, inherits
 from cvxprune_adapters.ensemble import Ensemble

@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from cvxprune.comparison.intervals import Change, tabulate
-from cvxprune.comparison.outputs import Output
 from cvxprune.comparison.paired import Paired
-from cvxprune.data.scoring import Scoring
-from cvxprune.guards.ranking import auc, average_precision
-from cvxprune.guards.risk import Estimate, mean_estimate, one_row
+from cvxprune.guards.risk import one_row
+from cvxprune.guards.scores import OF_DECISIONS, output_losses, output_rates, output_scores
 from cvxprune_adapters.tree import Array
-
-_OF_DECISIONS = ("accuracy", "balanced accuracy", "precision", "recall", "F1")
 
 
 class RowLoss(NamedTuple):
@@ -32,7 +26,9 @@ def row_losses(paired: Paired) -> list[RowLoss]:
     if not paired.labels:
         return []
     sides = paired.before, paired.after
-    (name, before), (_, after) = (_losses(side, paired.labels, paired.scoring) for side in sides)
+    (name, before), (_, after) = (
+        output_losses(side, paired.labels, paired.scoring) for side in sides
+    )
     pairs = enumerate(zip(before, after, strict=True))
     return [RowLoss(paired.label(name, k), old, new) for k, (old, new) in pairs]
 
@@ -42,10 +38,11 @@ def metrics(paired: Paired, losses: list[RowLoss]) -> pd.DataFrame:
     weight, units, found = paired.weight, paired.units, {}
     for k, (y, loss) in enumerate(zip(paired.labels, losses, strict=True)):
         found[loss.name] = Change.of_means(loss.before, loss.after, weight, units)
-        scores = _regression if paired.before[k].classes is None else _classification
-        before, after = (dict(scores(s[k], y, weight)) for s in (paired.before, paired.after))
+        before, after = (
+            dict(output_scores(s[k], y, weight)) for s in (paired.before, paired.after)
+        )
         for name in filter(after.__contains__, before):
-            unseen = one_row(weight) * (name in _OF_DECISIONS)
+            unseen = one_row(weight) * (name in OF_DECISIONS)
             change = Change.of(before[name], after[name], units, unseen)
             found.setdefault(paired.label(name, k), change)
     return tabulate(found)
@@ -55,72 +52,8 @@ def rates(paired: Paired) -> pd.DataFrame:
     """Return the change in the rate of positive decisions; of many classes, in that of each."""
     found = {}
     for k, (old, new) in enumerate(zip(paired.before, paired.after, strict=True)):
-        names = {} if old.decided is None else {1: "rate of positives"}
-        if old.classes is not None and len(old.classes) > 2:
-            names = dict(enumerate(f"rate of class {label!r}" for label in old.classes.tolist()))
-        for position, name in names.items():
-            before, after = (np.asarray(o.decided) == position for o in (old, new))
-            found[paired.label(name, k)] = Change.of_means(
-                before, after, paired.weight, paired.units
-            )
+        before, after = output_rates(old), output_rates(new)
+        for name in before:
+            change = Change.of_means(before[name], after[name], paired.weight, paired.units)
+            found[paired.label(name, k)] = change
     return tabulate(found)
-
-
-def _losses(outputs: list[Output], labels: list[Array], scoring: Scoring | None) -> tuple[str, Any]:
-    """Return the name of the loss, and for each output that of each row."""
-    values = [output.values for output in outputs if output.values is not None]
-    if not values or (scoring is not None and scoring.votes):
-        return "error rate", [y != o.decided for y, o in zip(labels, outputs, strict=True)]
-    if outputs[0].classes is not None:
-        return "log loss", list(map(_log_loss, labels, values))
-    target, predicted = np.column_stack(labels), np.hstack(values)
-    if scoring is None or scoring.root_target:
-        return "squared error", np.square(predicted - target).T
-    return scoring.name, scoring.losses(target, scoring.link(predicted)).T
-
-
-def _log_loss(y: Array, probabilities: Array) -> Array:
-    least = np.finfo(np.result_type(probabilities, np.float32)).eps  # as scikit-learn clips
-    return -np.log(probabilities[np.arange(len(y)), y].clip(least, 1 - least), dtype=float)
-
-
-def _regression(output: Output, y: Array, weight: Array) -> Iterator[tuple[str, Estimate]]:
-    assert output.values is not None
-    error = output.values[:, 0] - y
-    squared, influence = mean_estimate(np.square(error), weight)
-    yield "squared error", (squared, influence)
-    yield "absolute error", mean_estimate(np.abs(error), weight)
-    variance, of_variance = mean_estimate(np.square(y - np.average(y, weights=weight)), weight)
-    if np.ptp(y) and variance > 0:
-        share = squared / variance
-        yield "R²", (1 - share, (share * of_variance - influence) / variance)
-
-
-def _classification(output: Output, y: Array, weight: Array) -> Iterator[tuple[str, Estimate]]:
-    assert output.classes is not None
-    right, binary = y == output.decided, len(output.classes) == 2
-    member = y[:, None] == np.arange(len(output.classes))
-    present = np.flatnonzero(weight @ member > 0)
-    if output.values is not None:
-        squares = np.square(output.values - member, dtype=float).sum(axis=1)
-        yield "Brier score", mean_estimate(squares / (1 + binary), weight)
-    yield "accuracy", mean_estimate(right, weight)
-    yield "balanced accuracy", _mean([mean_estimate(right, weight * (y == k)) for k in present])
-    if binary:  # each is the accuracy among some rows; F1 counts the true positives twice
-        counts = {"precision": output.decided, "recall": y, "F1": y + output.decided}
-        for name, count in counts.items():
-            if (among := weight * count).sum() > 0:
-                yield name, mean_estimate(right, among)
-    if output.keys is not None and len(present) > 1:
-        areas, precisions = [], []
-        for k in present[int(binary) :]:
-            level = np.unique(output.keys[:, k], return_inverse=True)[1]
-            areas.append(auc(level, weight * (y == k), weight * (y != k)))
-            precisions.append(average_precision(level, weight * (y == k), weight * (y != k)))
-        yield "AUC", _mean(areas)
-        yield "average precision", _mean(precisions)
-
-
-def _mean(estimates: list[Estimate]) -> Estimate:
-    values, influences = zip(*estimates, strict=True)
-    return float(np.mean(values)), np.mean(influences, axis=0)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from cvxprune.data.scoring import class_positions, each_class
-from cvxprune.guards.agreement import decide
+import numpy as np
+
+from cvxprune.data.scoring import Scoring, class_positions, each_class
+from cvxprune.guards.agreement import decide, decisions
 from cvxprune_adapters.tree import Array
 
 
@@ -32,6 +34,17 @@ class Output(NamedTuple):
     def likeliest(cls, probabilities: Array, classes: Array) -> Output:
         """Return the output of a classifier that decides for its likeliest class."""
         return cls(each_class(probabilities), classes, keys=each_class(probabilities)).cut_at(None)
+
+    @classmethod
+    def each(cls, scoring: Scoring, score: Array) -> list[Output]:
+        """Return the outputs that a raw score stands for."""
+        predicted = scoring.predict(score)
+        if scoring.multilabel:
+            return [cls.likeliest(column[:, None], np.arange(2)) for column in predicted.T]
+        if scoring.classes is None:
+            return [cls(column[:, None]) for column in predicted.T]
+        decided = decisions(scoring, score, None)[:, 0].astype(int)
+        return [cls(predicted, scoring.classes, decided, predicted)]
 
     def cut_at(self, threshold: float | None) -> Output:
         """Return the output with the decisions that its values make at a threshold."""
