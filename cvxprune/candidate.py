@@ -12,7 +12,9 @@ import numpy as np
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring
 from cvxprune_adapters.ensemble import Ensemble
+from cvxprune_adapters.head import Head
 from cvxprune_adapters.tree import Array, Tree
+from cvxprune_adapters.writable import padding
 
 Unit = Literal["trees", "leaves"]
 
@@ -42,6 +44,9 @@ class Candidate:
         cls, ensemble: Ensemble, weights: Array, method: str, offsets: Array | None = None
     ) -> Candidate:
         """Return the original learners that have a weight; `offsets` default to the original's."""
+        if ensemble.head is not None:
+            parts = _by_member(ensemble, weights)
+            return Wrapped.of(ensemble, [Candidate.reweighted(*part, method) for part in parts])
         kept = np.flatnonzero(weights)
         offsets = ensemble.offsets if offsets is None else offsets
         return cls(ensemble, [ensemble.trees[t] for t in kept], weights[kept], offsets, method)
@@ -51,6 +56,9 @@ class Candidate:
         """Return some learners at their relative weights; an average stays an average."""
         weights = np.zeros(len(ensemble.trees))
         weights[learners] = ensemble.weights[learners]
+        if ensemble.head is not None:
+            parts = _by_member(ensemble, weights != 0)
+            return Wrapped.of(ensemble, [Candidate.subset(*part, method) for part in parts])
         if ensemble.kind == "averaged":
             weights *= ensemble.weights.sum() / weights.sum()
         return cls.reweighted(ensemble, weights, method)
@@ -100,6 +108,14 @@ class Candidate:
         """The size of the exported model's pickle."""
         return len(cloudpickle.dumps(self.export()))
 
+    @property
+    def divisor(self) -> float:
+        """What the library divides the score by."""
+        if not self.ensemble.contract.rescaled:
+            return 1.0
+        extra = padding(self.ensemble, self.trees, self.offsets)[1]
+        return float(self.weights.sum() + sum(extra)) or 1.0
+
     def score(self, rows: Rows) -> Array:
         """Return the (n_rows, n_outputs) raw score with its margin, on the rows' model's scale."""
         score = rows.margin + self.offsets
@@ -112,3 +128,58 @@ class Candidate:
     def export(self) -> Any:
         """Return the native model, checked against these trees."""
         return self.ensemble.export_trees(*self.parts)
+
+
+@dataclass(eq=False)
+class Wrapped(Candidate):
+    """A wrapper around a candidate for each of its first members. `trees` lists all of theirs.
+
+    Attributes
+    ----------
+    members : list of Candidate
+    head : Head
+    """
+
+    members: list[Candidate]
+    head: Head
+
+    @classmethod
+    def of(cls, ensemble: Ensemble, members: list[Candidate]) -> Wrapped:
+        """Join some members under the wrapper's own head."""
+        assert ensemble.head is not None
+        trees = [*(tree for member in members for tree in member.trees), *ensemble.head.kept]
+        method = min((member.method for member in members), key=lambda name: name == "original")
+        return cls(
+            ensemble, trees, np.ones(len(trees)), ensemble.offsets, method, members, ensemble.head
+        )
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        sizes = [
+            *(member.size for member in self.members),
+            *((1, t.n_leaves) for t in self.head.kept),
+        ]
+        n_trees, n_leaves = map(sum, zip(*sizes, strict=True))
+        return n_trees, n_leaves
+
+    @cached_property
+    def features(self) -> Array:
+        each = zip(self.members, self.head.spans(), strict=False)
+        return np.unique(np.concatenate([self.head.sources[s][m.features] for m, s in each]))
+
+    def scores(self, rows: Rows) -> list[Array]:
+        """Return each member's score, as its export reads it."""
+        each = zip(self.members, rows.inner, strict=False)
+        return [member.score(own) / member.divisor for member, own in each]
+
+    def score(self, rows: Rows) -> Array:
+        return self.head.combine(self.scores(rows), rows.encoded)
+
+    def export(self) -> Any:
+        return self.ensemble.export_members(self.head, [m.export() for m in self.members])
+
+
+def _by_member(ensemble: Ensemble, values: Array) -> list[tuple[Ensemble, Array]]:
+    """Divide an entry for each of a wrapper's trees among its members."""
+    ends = np.cumsum([len(member.trees) for member in ensemble.members])
+    return list(zip(ensemble.members, np.split(values, ends), strict=False))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from cvxprune_adapters.description import Description
 from cvxprune_adapters.errors import MismatchError
@@ -16,6 +17,8 @@ from cvxprune_adapters.writable import SLACK
 
 ROWS = 200  # rows that each check scores
 WALKED_TREES = 8  # trees whose parsed splits are compared with the library's routing
+# Members may answer in float32, and a head magnifies that: by its slope, and at any of its steps.
+_HEAD_ERROR, _HEAD_STEPS = 1e-3, 0.05
 _UNIT_SCALE = {
     "logistic",
     "softmax",
@@ -42,6 +45,10 @@ def check_import(ensemble: Description, X: Any, encoded: Array) -> Sample:
     """Check the ensemble on rows spread over X, and return them."""
     adapter, trees = ensemble.adapter, ensemble.trees
     chosen = spread(len(encoded), ROWS)
+    if ensemble.head is not None:  # each member has checked itself
+        sample = Sample(take_rows(X, chosen), encoded[chosen], np.zeros(0))
+        check_head(ensemble, "imported", adapter.model, sample)
+        return sample
     sample = Sample(take_rows(X, chosen), encoded[chosen], adapter.route(encoded[chosen]))
     leaves = [sample.routes[:, t] for t in range(len(trees))]
     native = adapter.predict(adapter.model, sample.rows)
@@ -82,6 +89,20 @@ def check_export(
         else:
             native = adapter.predict(model, sample.rows)
         _compare(ensemble, "exported", native, trees, leaves, weights, offsets)
+
+
+def check_head(ensemble: Description, step: str, model: Any, sample: Sample) -> None:
+    """Check that a wrapper predicts what its head makes of its members' scores."""
+    adapter = ensemble.adapter
+    native, own = adapter.predict(model, sample.rows), adapter.score(model, sample.encoded)
+    if ensemble.objective.name in ("logistic", "softmax"):  # their tails are mostly rounding
+        native, own = expit(native), expit(own)
+    allowed = _HEAD_ERROR * (np.abs(native).max() if ensemble.classes is None else 1)
+    if native.shape != own.shape or np.mean(np.abs(native - own) > allowed) > _HEAD_STEPS:
+        raise MismatchError(
+            f"The {step} {type(model).__name__} does not predict what its members' scores imply. "
+            "It has a setting, or a library a version, that cvxprune does not handle."
+        )
 
 
 def rows_between_thresholds(trees: Sequence[Tree], n_features: int) -> Array:

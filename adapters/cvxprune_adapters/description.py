@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+from cvxprune_adapters.head import Head
 from cvxprune_adapters.native import NativeModel
 from cvxprune_adapters.tree import Array, Tree
 
@@ -118,8 +119,9 @@ class Description:
         Binary classifiers have one output, for the second class.
     objective : Objective
     contract : Contract
-    kind : {"boosted", "averaged", "voting"}
-        Gradient boosting, forests and bagging, or AdaBoost.
+    kind : {"boosted", "averaged", "voting", "composite"}
+        Gradient boosting; forests and bagging; AdaBoost, or any wrapper that only decides; and the
+        other wrappers that have a `head`.
     classes : ndarray or None
         A classifier's labels, in the order of its outputs.
     class_weight : ndarray, "balanced" or None
@@ -134,6 +136,15 @@ class Description:
         The number of encoded columns, if rows of numbers can be made up for the model.
     derived : Derived or None
         If given, the trees and the constraints count these features, not the encoded columns.
+    threshold : float or None
+        From this probability on, a binary classifier decides for its second class.
+    label_sets : list of ndarray or None
+        The classes of each label of a multilabel model, unless all are 0 and 1. A label of more
+        than two classes has an output for each.
+    members : list of Ensemble
+        The models that are pruned inside a wrapper. `trees` then only lists theirs, in order.
+    head : Head or None
+        What makes the wrapper's score of theirs.
     """
 
     adapter: NativeModel
@@ -142,7 +153,7 @@ class Description:
     offsets: Array
     objective: Objective
     contract: Contract
-    kind: Literal["boosted", "averaged", "voting"]
+    kind: Literal["boosted", "averaged", "voting", "composite"]
     classes: Array | None = None
     class_weight: Array | str | None = None
     monotone: Array | None = None
@@ -150,6 +161,10 @@ class Description:
     margin_replaces: Array | float = 0.0
     n_features: int | None = None
     derived: Derived | None = None
+    threshold: float | None = None
+    label_sets: list[Array] | None = None
+    members: list[Any] = field(default_factory=list)
+    head: Head | None = None
 
     @property
     def n_outputs(self) -> int:

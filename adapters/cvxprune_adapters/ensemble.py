@@ -10,6 +10,7 @@ import numpy as np
 
 from cvxprune_adapters import checks, writable
 from cvxprune_adapters.description import Contract, Description, Objective
+from cvxprune_adapters.head import Head
 from cvxprune_adapters.rows import count_rows, pieces
 from cvxprune_adapters.tree import Array, Tree, usual_rounding
 
@@ -45,6 +46,10 @@ class Ensemble(Description):
         Constant trees that the offset takes over are not counted. Given `offsets`, the constant
         learners that AdaBoost needs for them are.
         """
+        if self.head is not None and not trees:  # the least that a wrapper can have
+            least = self.members[: 1 if self.head.refits else None]
+            count, kept = sum(member.size([])[0] for member in least), self.head.kept
+            return count + len(kept), count + sum(tree.n_leaves for tree in kept)
         trees = [tree for tree in trees if not writable.absorbed(self, tree)]
         offsets = np.zeros(self.n_outputs) if offsets is None else offsets
         extra = len(writable.padding(self, trees, offsets)[0])
@@ -124,9 +129,19 @@ class Ensemble(Description):
     @usual_rounding
     def export_trees(self, trees: Sequence[Tree], weights: Array, offsets: Array) -> Any:
         """Return a native model of any trees that the contract allows, checked against them."""
+        if self.head is not None:  # it refuses, and says why
+            return self.adapter.write(trees, weights, offsets)
         trees, weights, offsets = writable.prepare(self, trees, weights, offsets)
         model = self.adapter.write(trees, weights, offsets)
         checks.check_export(self, list(self.samples.values()), model, trees, weights, offsets)
+        return model
+
+    @usual_rounding
+    def export_members(self, head: Head, models: Sequence[Any]) -> Any:
+        """Return the native wrapper around exports of its members, checked against its head."""
+        model = self.adapter.enclose(head.holding(models))
+        for sample in self.samples.values():
+            checks.check_head(self, "exported", model, sample)
         return model
 
     @usual_rounding

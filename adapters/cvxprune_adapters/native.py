@@ -74,6 +74,10 @@ class NativeModel(ABC):
         is at least one tree, and under `padded` equally many for each output, in any order.
         """
 
+    def enclose(self, model: Any) -> Any:
+        """Return what a `Head` has written, inside any pipelines or searches around that."""
+        return model
+
     def model_columns(self, encoded: Array) -> Array:
         """Return the places, among the model's columns, of some encoded ones."""
         columns = getattr(self, "columns", None)

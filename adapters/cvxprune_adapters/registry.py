@@ -6,7 +6,7 @@ from typing import Any
 
 from cvxprune_adapters.adapter import Adapter
 from cvxprune_adapters.ensemble import Ensemble
-from cvxprune_adapters.errors import UnsupportedModelError
+from cvxprune_adapters.errors import NoAdapterError
 from cvxprune_adapters.tree import usual_rounding
 
 _adapters: list[type[Adapter]] = []
@@ -35,12 +35,7 @@ def adapter_for(model: Any) -> Adapter:
     for adapter in _adapters:
         if adapter.accepts(model):
             return adapter(model)
-    raise UnsupportedModelError(
-        f"{type(model).__name__} is not supported. cvxprune reads scikit-learn's forests, Bagging, "
-        "AdaBoostClassifier and gradient boosting; XGBoost, LightGBM and CatBoost; pipelines and "
-        "searches that end in one of these; and lists of fitted estimators. For another class, "
-        "register an adapter."
-    )
+    raise NoAdapterError.of(model)
 
 
 @usual_rounding

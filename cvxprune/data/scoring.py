@@ -33,6 +33,11 @@ def each_class(target: Array) -> Array:
     return np.hstack([1 - target, target]) if target.shape[1] == 1 else target
 
 
+def one_hot(positions: Array, n_classes: int) -> Array:
+    """Return classes as certain probabilities; of two, only the second's."""
+    return np.eye(n_classes)[positions][:, n_classes == 2 :]
+
+
 def class_positions(labels: Any, classes: Array) -> Array:
     """Return each label's position among a model's classes."""
     codes, seen = pd.factorize(labels)
@@ -59,12 +64,19 @@ class Scoring:
     scale : float
     multilabel : bool
         Whether each output is the chance of a label of its own. There are no `classes` then.
+    label_sets : list of ndarray
+        The classes of each of a multilabel model's labels.
+    names_labels : bool
+        Whether the user's labels are among those; else they are numbers from 0 to 1.
+    threshold : float or None
+        A binary classifier's own cut on the probability of its second class.
     order : Order or None
         What judges a ranker or a survival model, whose labels have two columns of its own.
     reads_labels : bool
         Whether labels are targets for this model's score.
     fits_labels : bool
-        Whether `fit` may be aimed at labels without changing what the model predicts.
+        Whether `fit` may be aimed at labels without changing what the model predicts. A threshold
+        was chosen for the original's scores, however ill calibrated, so they must be imitated.
     own_losses : list of Loss
         The loss that each of `outputs` was trained on.
     outputs : list of slice
@@ -75,6 +87,8 @@ class Scoring:
         objective = ensemble.objective
         self.classes, self.n_outputs = ensemble.classes, ensemble.n_outputs
         self.votes, self.multilabel = ensemble.kind == "voting", objective.multilabel
+        self.threshold, self.names_labels = ensemble.threshold, ensemble.label_sets is not None
+        self.label_sets = ensemble.label_sets or [np.arange(2)] * self.n_outputs * self.multilabel
         self.root_target, self.scale = objective.root_target, objective.scale
         self.order, self.exponentiates = ORDERS.get(objective.name), objective.exponentiates
         loss = "unknown" if self.order else objective.name
@@ -87,7 +101,7 @@ class Scoring:
         self.own = get_loss(own, objective.parameter)
         self.fit = self.own if self.own.smooth else get_loss("squared")
         self.reads_labels = loss != "unknown"
-        self.fits_labels = self.reads_labels and self.own.smooth
+        self.fits_labels = self.reads_labels and self.own.smooth and self.threshold is None
         self.outputs = [slice(k, k + 1) for k in range(self.n_outputs)]
         if self.classes is not None:
             self.outputs = [slice(self.n_outputs)]
@@ -96,6 +110,8 @@ class Scoring:
             self.own_losses = [get_loss(own, level) for level in objective.parameter]
         if self.own.name == "logistic" and len(self.outputs) < self.n_outputs:
             self.name = "one-against-all log loss"
+        if self.multilabel and len(self.label_sets) < self.n_outputs:
+            self.name = f"one-against-all {self.name}"
         if self.root_target:
             self.name += " of the signed root"
 
@@ -109,6 +125,14 @@ class Scoring:
         """Return the user's labels as targets: real values, or each class's probability."""
         if self.classes is not None:
             return np.eye(len(self.classes))[self.class_index(y)][:, -self.n_outputs :]
+        if self.names_labels:
+            table = pd.DataFrame(y)
+            if table.shape[1] != len(self.label_sets):
+                raise ValueError(
+                    f"y has {table.shape[1]} columns; the model has {len(self.label_sets)}."
+                )
+            each = zip(table.to_numpy().T, self.label_sets, strict=True)
+            return np.hstack([one_hot(class_positions(*pair), len(pair[1])) for pair in each])
         target = check_array(y, ensure_2d=False, dtype=float, input_name="y", ensure_min_samples=0)
         target = target[:, None] if target.ndim == 1 else target
         if target.shape[1] == 1 and self.own.name == "quantile":  # one label, several levels
@@ -131,9 +155,22 @@ class Scoring:
         if self.classes is not None:
             likeliest = target.argmax(axis=1) if self.n_outputs > 1 else 1 * (target[:, 0] > 0.5)
             return self.classes[likeliest]
+        if self.multilabel:
+            each = zip(self.label_sets, self.likeliest(target).T, strict=True)
+            found = np.column_stack([classes[positions] for classes, positions in each])
+            return found[:, 0] if self.n_outputs == 1 and not self.names_labels else found
         target = target * np.abs(target) if self.root_target else target
         target = np.exp(target) if self.exponentiates else target
         return target[:, 0] if self.n_outputs == 1 else target
+
+    def by_label(self, target: Array) -> list[Array]:
+        """Return the columns of a classifier's targets that belong to each of its labels."""
+        widths = [1 if len(classes) == 2 else len(classes) for classes in self.label_sets]
+        return np.hsplit(target, np.cumsum(widths, dtype=int)[:-1])
+
+    def likeliest(self, target: Array) -> Array:
+        """Return the position of the likeliest class of each label."""
+        return np.column_stack([each_class(t).argmax(axis=1) for t in self.by_label(target)])
 
     def doubt(self, score: Array) -> Array:
         """Return how much each row's loss reacts to a change in its score; never zero."""
@@ -162,6 +199,8 @@ class Scoring:
 
     def predict(self, score: Array) -> Array:
         """Return what the native model predicts: each class's probability, or each output."""
+        if self.multilabel:
+            return self.soft(score)
         if self.classes is None:
             return self.decode(self.soft(score)).reshape(len(score), -1)
         if self.votes:

@@ -23,7 +23,7 @@ class Flips(Guard):
     share : float
     threshold : float, optional
         The cut on the probability of the second class, or on a regressor's prediction. By
-        default a classifier decides for its likeliest class.
+        default a classifier decides as its own ``predict`` does.
     """
 
     needs_labels = False
@@ -45,6 +45,9 @@ class Flips(Guard):
 
 def decisions(scoring: Scoring, score: Array, threshold: float | None) -> Array:
     """Return the (n_rows, n_decisions) choices that a score stands for."""
+    threshold = scoring.threshold if threshold is None else threshold
+    if scoring.multilabel and threshold is None:
+        return scoring.likeliest(scoring.soft(score))
     if scoring.classes is None and threshold is None and scoring.own.name != "logistic":
         raise ValueError("A regressor makes no decisions: give Flips a threshold.")
     return decide(scoring.predict(score), scoring.classes, threshold)

@@ -13,6 +13,7 @@ from sklearn.metrics import check_scoring
 
 from cvxprune.data.orders import ByQuery, EachQuery
 from cvxprune.data.scoring import Scoring, each_class
+from cvxprune.guards.agreement import decisions
 from cvxprune.guards.guard import Guard, check_limit
 from cvxprune.guards.held_out import HeldOut, Part
 from cvxprune.guards.order import named_order, ratio, suited, tallies
@@ -180,7 +181,9 @@ class _Scored(BaseEstimator):
         self.raw, self.scoring, self.present = raw, scoring, present
 
     def predict(self, X: Any) -> Array:
-        return self.scoring.decode(self.scoring.soft(self._raw(X)))
+        scoring, raw = self.scoring, self._raw(X)
+        own_cut = scoring.threshold is not None
+        return scoring.decode(decisions(scoring, raw, None) if own_cut else scoring.soft(raw))
 
     def _raw(self, X: Any) -> Array:
         if count_rows(X) != len(self.raw):
@@ -216,11 +219,12 @@ class _Classifier(ClassifierMixin, _Scored):
 class _Multilabel(ClassifierMixin, _Scored):
     @property
     def classes_(self) -> Any:
-        count = self.scoring.n_outputs
-        return np.arange(2) if count == 1 else [np.arange(2)] * count
+        return (
+            self.scoring.label_sets[0] if self.scoring.n_outputs == 1 else self.scoring.label_sets
+        )
 
-    def predict(self, X: Any) -> Array:
-        return (super().predict(X) > 0.5).astype(int)
-
-    def predict_proba(self, X: Any) -> Array:
-        return each_class(self.scoring.predict(self._raw(X)))
+    def predict_proba(self, X: Any) -> Any:
+        chances = self.scoring.predict(self._raw(X))
+        if self.scoring.names_labels:  # as MultiOutputClassifier answers
+            return list(map(each_class, self.scoring.by_label(chances)))
+        return each_class(chances)

@@ -32,7 +32,7 @@ def declared_weights(rows: Rows) -> Array | None:
 def is_offset(rows: Rows) -> bool:
     """Say whether the labels' mean surely differs from that of the model's predictions."""
     scoring = Scoring(rows.ensemble)
-    if rows.labels is None or scoring.votes or not scoring.fits_labels:
+    if rows.labels is None or scoring.votes or scoring.order or not scoring.own.smooth:
         return False
     excess = (rows.labels - scoring.soft(rows.original)) * rows.weight[:, None]
     return bool((np.abs(excess.sum(axis=0)) > _SURE * np.linalg.norm(excess, axis=0)).any())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxprune.data.rows import Rows
-from cvxprune.data.scoring import Scoring, each_class
+from cvxprune.data.scoring import Scoring, each_class, one_hot
 from cvxprune.data.synthetic import NeighbourSampler
 from cvxprune.data.weights import counts
 from cvxprune.guards.held_out import Part
@@ -69,13 +69,16 @@ def imagine(part: Part, rng: np.random.Generator) -> Part:
     if real.labels is None or scoring.order is not None:
         return Part(rows, part.source, synthetic=True)
     expected = scoring.soft(rows.original)
-    if scoring.classes is not None:
-        chance = each_class(expected).clip(0).cumsum(axis=1)
-        drawn = (chance[:, :-1] < rng.random((len(rows), 1)) * chance[:, -1:]).sum(axis=1)
-        made = scoring.code(scoring.classes[drawn])
-    elif scoring.multilabel:
-        made = 1.0 * (rng.random(expected.shape) < expected)
+    if scoring.classes is not None or scoring.multilabel:
+        made = np.hstack([_drawn(chances, rng) for chances in scoring.by_label(expected)])
     else:
         residual = rng.choice(real.labels - scoring.soft(real.original), len(rows))
         made = np.clip(expected + residual, real.labels.min(axis=0), real.labels.max(axis=0))
     return Part(rows.but(labels=made), part.source, synthetic=True)
+
+
+def _drawn(chances: Array, rng: np.random.Generator) -> Array:
+    """Return a class for each row, coded as the probabilities are."""
+    total = each_class(chances).clip(0).cumsum(axis=1)
+    drawn = (total[:, :-1] < rng.random((len(total), 1)) * total[:, -1:]).sum(axis=1)
+    return one_hot(drawn, total.shape[1])

@@ -13,6 +13,7 @@ from cvxprune.guards.held_out import HeldOut, Part
 from cvxprune.guards.loss import Closeness, OwnLoss, RecalibratedLoss
 from cvxprune.guards.metric import Metric
 from cvxprune.guards.ranking import Ranking
+from cvxprune.guards.threshold import Decisions
 from cvxprune.selection import labels
 from cvxprune.selection.closeness import closeness, imagine
 from cvxprune.selection.division import Division
@@ -140,7 +141,7 @@ class Evidence:
         if not labelled and any(guard.needs_labels for guard in plan.guards):
             raise ValueError("A guard on a loss or a metric needs labels, with no class left out.")
         tests = []
-        for guard in [*self._default_guards(labelled), *plan.guards]:
+        for guard in [*self._default_guards(labelled), *self._at_threshold(labelled), *plan.guards]:
             tests.append((guard, self.judged))
             unimaginable = guard.needs_labels and self.scoring.order is not None
             if not self.fresh and guard.fooled_by_memory and not unimaginable:
@@ -172,6 +173,12 @@ class Evidence:
             + f" Give {wanted}a size (max_leaves or max_trees), or a guard such as "
             "guards=[cvxprune.guards.Deviation(amount)]."
         )
+
+    def _at_threshold(self, labelled: bool) -> list[Guard]:
+        """Return the default guard of a classifier that decides at a threshold of its own."""
+        if self.scoring.threshold is None or self.plan.tolerance is None or self.plan.metric:
+            return []
+        return [Decisions(self.plan.tolerance, by_labels=labelled and self.closeness is None)]
 
     def _closeness_too(self, tolerance: float) -> list[Guard]:
         """Return the guard that rows need which the original may have memorised, if any."""

@@ -195,6 +195,8 @@ def lacks_a_class(rows: Rows) -> bool:
 def _are_training_rows(rows: Rows) -> bool:
     """Say whether the rows fill the first tree's leaves just as its training rows did."""
     ensemble, tree = rows.ensemble, rows.ensemble.trees[0]
+    if ensemble.members:
+        return _are_training_rows(rows.inner[0])
     if ensemble.kind == "averaged":
         return ensemble.adapter.out_of_bag(rows.routes) is not None
     if tree.n_leaves < 4:  # so few could agree by chance

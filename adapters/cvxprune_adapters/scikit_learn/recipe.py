@@ -7,10 +7,12 @@ from typing import Any
 from sklearn.base import clone
 
 from cvxprune_adapters.adapter import Adapter
+from cvxprune_adapters.boosters import inherits
 from cvxprune_adapters.errors import NoRecipeError
 from cvxprune_adapters.training import training
 
 QUIET = {"verbose": False, "warm_start": False, "oob_score": False, "memory": None}
+_SILENT = {"logging_level": "Silent", "silent": True}
 
 
 class EstimatorAdapter(Adapter):
@@ -56,4 +58,13 @@ def quiet_clone(estimator: Any, seed: int, n_threads: int | None) -> Any:
             changes[key] = n_threads
         elif hasattr(type(value), "set_callbacks"):  # clones share their original's
             value.set_callbacks()
-    return new.set_params(**changes)
+    new.set_params(**changes)
+    for value in new.get_params().values():  # these two print by default, and CatBoost writes
+        if inherits(value, "lightgbm", "LGBMModel"):
+            value.set_params(verbose=-1)
+        elif inherits(value, "catboost", "CatBoost"):
+            given = value.get_params()  # it takes only one of three ways to ask for silence
+            silent = {key: _SILENT[key] for key in _SILENT if key in given} or {"verbose": False}
+            threads = {} if n_threads is None else {"thread_count": n_threads}
+            value.set_params(allow_writing_files=False, **silent, **threads)
+    return new

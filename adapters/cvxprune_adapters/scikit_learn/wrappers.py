@@ -73,6 +73,9 @@ class WrapperAdapter(Adapter):
     def column_names(self, encoded: Array) -> list[Any]:
         return self.inner.column_names(encoded)
 
+    def enclose(self, model: Any) -> Any:
+        return self.wrap(self.inner.enclose(model))
+
     def portable(self, thresholds: Array) -> Array:
         return self.inner.portable(thresholds)
 
