@@ -139,6 +139,13 @@ class Rows:
         adapter = self.ensemble.adapter
         return self.margin + adapter.score(adapter.model, self.encoded)
 
+    @cached_property
+    def inner(self) -> list[Rows]:
+        """The rows as each model inside a wrapper reads them, without labels or weights."""
+        head, ones = self.ensemble.head, np.ones(len(self))
+        each = zip(self.ensemble.members, head.split(self.encoded) if head else [], strict=True)
+        return [Rows(m, rows, None, ones, np.zeros((len(rows), m.n_outputs))) for m, rows in each]
+
     def leaves(self, tree: Tree) -> Array:
         """Return each row's leaf in a tree; or its outputs, for a learner that is no tree."""
         walk = self.ensemble.contract.free_splits and "routes" not in vars(self)

@@ -40,6 +40,8 @@ class NeighbourSampler:
         picks = rng.integers(self.neighbours.shape[1], size=shape, dtype=np.uint8)
         swapped = rng.integers(2, size=shape, dtype=bool)
         donors = np.where(swapped, self.neighbours[anchors[:, None], picks], anchors[:, None])
+        if head := rows.ensemble.head:  # every member of a wrapper must see the same row
+            donors = donors[:, head.sources]
         encoded = np.take_along_axis(rows.encoded, donors, axis=0)
         weight = rows.weight[anchors] / chance[anchors] / count
         margin, position = rows.margin[anchors], rows.position[anchors]

@@ -17,7 +17,6 @@ from cvxprune.data.scoring import Scoring, each_class
 from cvxprune.data.weights import check_total
 from cvxprune.guards.risk import Risk, mean_estimate, one_row
 from cvxprune_adapters.tree import Array
-from cvxprune_adapters.writable import padding
 
 T = TypeVar("T")
 
@@ -50,20 +49,13 @@ class Part:
     def original(self) -> Array:
         """The score of the model that the rows were held out from."""
         ensemble = self.rows.ensemble
-        return self.rows.original / _divisor(Candidate.reweighted(ensemble, ensemble.weights, ""))
+        return self.rows.original / Candidate.reweighted(ensemble, ensemble.weights, "").divisor
 
     def score(self, candidate: Candidate) -> Array:
         """Return a candidate's score, on the scale that its export reads."""
         if self._last is None or self._last[0] is not candidate:  # each guard asks for it
-            self._last = candidate, candidate.score(self.rows) / _divisor(candidate)
+            self._last = candidate, candidate.score(self.rows) / candidate.divisor
         return self._last[1]
-
-
-def _divisor(candidate: Candidate) -> float:
-    if not candidate.ensemble.contract.rescaled:
-        return 1.0
-    extra = padding(candidate.ensemble, candidate.trees, candidate.offsets)[1]
-    return float(candidate.weights.sum() + sum(extra)) or 1.0
 
 
 class HeldOut:

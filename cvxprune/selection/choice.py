@@ -35,7 +35,7 @@ def select(plan: Plan, dataset: Dataset, validation: Dataset | None = None) -> F
     if validation is not None:
         held = gather(validation, ensemble, plan.seed)
     streamed = None
-    if plan.method.streams:
+    if plan.method.streams and not ensemble.members:
         drawn = drawn.persist()
         if drawn.remote or drawn.collect(lambda sample: sample.thinned)[0]:
             streamed = _stream(plan, dataset, drawn)

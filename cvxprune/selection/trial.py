@@ -15,6 +15,7 @@ from cvxprune.distill.targets import Setting
 from cvxprune.guards.held_out import HeldOut
 from cvxprune.methods.base import Method, NotApplicableError, Task
 from cvxprune.methods.builder import Builder, Step
+from cvxprune.selection.members import wrapper_builders
 from cvxprune_adapters.tree import Array
 
 
@@ -41,6 +42,8 @@ class Trial:
     @cached_property
     def builders(self) -> list[Builder]:
         """The method's builders for this model."""
+        if self.task.ensemble.members:
+            return wrapper_builders(self.method, self.task, Trial)
         return self.method.builders(self.task)
 
     def build(self, number: int, step: Step, settings: list[Setting]) -> list[Candidate]:

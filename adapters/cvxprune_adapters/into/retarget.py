@@ -85,6 +85,11 @@ def retarget(ensemble: AnyEnsemble, into: str, X: Any) -> AnyEnsemble:
     """
     if into not in TARGETS:
         raise ValueError(f"into must be one of {list(TARGETS)}, not {into!r}.")
+    if ensemble.head is not None:
+        raise UnsupportedModelError(
+            "into= cannot change the class of the models inside this wrapper. Prune one of them "
+            "with into=, and fit the wrapper around the result."
+        )
     if isinstance(wrapper := ensemble.adapter, WrapperAdapter):
         inner = replace(ensemble, adapter=wrapper.inner, samples={})
         new = retarget(inner, into, wrapper.transform(wrapper.model, X))
