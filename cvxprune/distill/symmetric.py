@@ -6,6 +6,7 @@ that are chosen by them fit noise, and a target statistic holds the labels of it
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -37,16 +38,15 @@ class SymmetricBoosting:
     """
 
     def __init__(self, data: DistillationSet) -> None:
-        self.data, self.unit = data, data.row_curvature[:, None] ** -0.5
+        self.whole, self.unit = data, data.row_curvature[:, None] ** -0.5
         self.trees: list[Grown] = []
-        error = (data.centre[:, None] - data.teacher) / self.unit
-        self.derivatives = data.safe_curvature(data.teacher) * self.unit**2 * (error + 1j)
 
     def __call__(self, budget: Budget, settings: list[Setting]) -> list[Candidate]:
         """Return a model that fills the budget, fitted under each of the settings."""
         trees = self.trees
         while trees and (len(trees) > budget.trees or self._leaves() > budget.leaves):
-            self._remove(trees.pop())
+            trees.pop()
+        self._resume(self.whole.thinned(min(budget.leaves, budget.trees * 2**budget.depth)))
         while (room := budget.leaves - self._leaves()) >= 2 and len(trees) < budget.trees:
             if not (tree := self._grow(min(budget.depth, np.log2(room)), budget.unit == "leaves")):
                 break
@@ -55,6 +55,16 @@ class SymmetricBoosting:
             trees[:] = map(self._revise, trees)
         routed = self._routed()
         return routed.refit(settings) if trees else [routed.candidate]
+
+    def _resume(self, data: DistillationSet) -> None:
+        """Send these rows through the trees so far."""
+        error = (data.centre[:, None] - data.teacher) / self.unit
+        self.data = data
+        self.derivatives = data.safe_curvature(data.teacher) * self.unit**2 * (error + 1j)
+        for t, tree in enumerate(self.trees):
+            at = reduce(self._split, tree.tests, np.zeros(len(data), dtype=np.uint32))
+            self.trees[t] = tree._replace(at=at)
+            _move(self.derivatives, at, tree.values)
 
     def _leaves(self) -> int:
         return sum(2 ** len(tree.tests) for tree in self.trees)
@@ -80,7 +90,7 @@ class SymmetricBoosting:
 
     def _revise(self, tree: Grown) -> Grown:
         """Choose the oldest level anew, given the other levels and trees, and put it last."""
-        self._remove(tree)
+        _move(self.derivatives, tree.at, -tree.values)
         kept = tree.tests[1:]
         at = tree.at % np.uint32(2 ** len(kept))
         test = int(self._gains(at, len(kept)).argmax())
@@ -97,9 +107,6 @@ class SymmetricBoosting:
         values = rate * _newton_step(at, 2 ** len(tests), self.derivatives, self._ridge)
         _move(self.derivatives, at, values)
         return Grown(tests, at, values)
-
-    def _remove(self, tree: Grown) -> None:
-        _move(self.derivatives, tree.at, -tree.values)
 
     def _routed(self) -> Routed:
         data, splits, trees, routes = self.data, self.data.splits, [], []
