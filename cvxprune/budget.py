@@ -23,8 +23,11 @@ class Budget:
 
     @property
     def unit(self) -> Unit:
-        """What orders models from small to large: leaves, unless only trees are limited."""
-        return "trees" if self.limit("trees") and not self.limit("leaves") else "leaves"
+        """What orders models from small to large: leaves, unless only trees are limited.
+
+        Bytes follow the leaves, so a limit on them counts as one on leaves.
+        """
+        return "trees" if self.limit("trees") and self.leaves == self.bytes == inf else "leaves"
 
     @property
     def limits_size(self) -> bool:
