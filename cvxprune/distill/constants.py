@@ -43,6 +43,7 @@ class Constants:
     reweigh_after: float = 1.6  # times the splits: by then the curvature has changed
     pursuit_leaves: tuple[int, int] = (4_000, 10_000)  # unasked, and asked for: time is cubic
     trial_leaves: int = 128  # enough to tell which features matter
+    retried_columns: int = 10  # each takes a trial of its own, and among more one matters little
 
     # Of a limit on bytes, for the tables of CatBoost's statistics: at 32 kB, a half loses 0.6
     # points, and no limit on them 8.

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from copy import copy
-
 import numpy as np
 import pandas as pd
 
 from cvxprune.budget import Budget
+from cvxprune.candidate import Candidate
 from cvxprune.distill.constants import CONSTANTS
+from cvxprune.distill.leaves import Routed
 from cvxprune.distill.pursuit import Pursuit
-from cvxprune.distill.splits import SplitCandidates
 from cvxprune.distill.targets import DistillationSet, Setting
 from cvxprune_adapters.description import Derived
 from cvxprune_adapters.tree import Array
@@ -19,13 +18,13 @@ from cvxprune_adapters.tree import Array
 def with_features(data: DistillationSet, budget: Budget) -> DistillationSet:
     """Return the distillation set with split candidates on no more columns than are allowed.
 
-    A small model is built again and again, each time without the columns that it used least. So
-    of two that say the same, one comes to do the work of both. Under a limit on bytes, features
-    also compete for the room that their tables take.
+    A small model is built again and again, each time without the columns that it used least. Two
+    columns that say the same may both be used much, so the last to go is the one that is missed
+    least. Under a limit on bytes, features also compete for the room that their tables take.
     """
     source = data.real.ensemble
     if source.derived is not None and budget.bytes < np.inf:
-        data = _among(data, _affordable(source.derived, data, budget))
+        data = data.among(_affordable(source.derived, data, budget))
     if budget.features == np.inf:
         return data
     feature, column = source.inputs(features := data.splits.features)
@@ -33,28 +32,48 @@ def with_features(data: DistillationSet, budget: Budget) -> DistillationSet:
         return data
     # A weak column would take credit for its partners in a combination, so those sit out.
     single = np.bincount(feature) == 1
-    alone = data if single.all() else _among(data, features[single])
-    while True:
-        own = source.inputs(alone.splits.features)[1]
-        if len(columns := pd.unique(own)) <= budget.features:
-            break
-        use = np.bincount(own, _use(alone, budget))
-        count = max(int(budget.features), min(3 * len(columns) // 4, int(np.count_nonzero(use))))
-        kept = columns[np.argsort(-use[columns], kind="stable")[:count]]
-        alone = _among(data, np.concatenate([alone.splits.features[own == c] for c in kept]))
+    alone = data if single.all() else data.among(features[single])
+    most = int(budget.features)
+    while len(columns := pd.unique(_columns(alone))) > most:
+        if len(columns) == most + 1 <= CONSTANTS.retried_columns:
+            rests = (_keeping(alone, np.delete(columns, c)) for c in range(len(columns)))
+            alone = min(rests, key=lambda rest: _loss(rest, budget))
+            continue
+        use = np.bincount(_columns(alone), _use(alone, budget))
+        count = max(most + 1, min(3 * len(columns) // 4, int(np.count_nonzero(use))))
+        order = np.argsort(-use[columns], kind="stable")
+        alone = _keeping(alone, columns[order[: min(count, len(columns) - 1)]])
     if single.all():
         return alone
-    return _among(data, features[np.bincount(feature, ~np.isin(column, columns)) == 0])
+    return data.among(features[np.bincount(feature, ~np.isin(column, columns)) == 0])
+
+
+def _columns(data: DistillationSet) -> Array:
+    return data.real.ensemble.inputs(data.splits.features)[1]
+
+
+def _keeping(data: DistillationSet, columns: Array) -> DistillationSet:
+    return data.among(np.concatenate([data.splits.features[_columns(data) == c] for c in columns]))
+
+
+def _trial(data: DistillationSet, budget: Budget) -> tuple[Candidate, Setting]:
+    """Return a small model, and the setting that it was built under."""
+    size = Budget(leaves=min(budget.leaves, CONSTANTS.trial_leaves), depth=budget.depth)
+    # A derived feature may hold the labels of its own rows.
+    setting = Setting() if data.real.ensemble.derived is None else Setting(blend=0.0)
+    return Pursuit(data)(size, [setting])[0], setting
+
+
+def _loss(data: DistillationSet, budget: Budget) -> float:
+    model, setting = _trial(data, budget)
+    tables = [weight * tree.values for tree, weight in zip(model.trees, model.weights, strict=True)]
+    return data.loss(setting.blend, model.offsets[:, None] + Routed.of(model, data).score(tables))
 
 
 def _use(data: DistillationSet, budget: Budget) -> Array:
     """Return what each feature of the split candidates gains in a small model."""
-    trial = Budget(leaves=min(budget.leaves, CONSTANTS.trial_leaves), depth=budget.depth)
-    # A derived feature may hold the labels of its own rows.
-    setting = Setting() if data.real.ensemble.derived is None else Setting(blend=0.0)
-    (model,) = Pursuit(data)(trial, [setting])
     use = np.zeros(data.rows.tested.shape[1])
-    for tree in model.trees:
+    for tree in _trial(data, budget)[0].trees:
         np.add.at(use, tree.feature.clip(0), tree.gains())
     return use[data.splits.features]
 
@@ -68,9 +87,3 @@ def _affordable(derived: Derived, data: DistillationSet, budget: Budget) -> Arra
         if not kept[f] and size[f] <= room:
             kept, room = kept | (table == table[f]), room - size[f]
     return features[kept]
-
-
-def _among(data: DistillationSet, features: Array) -> DistillationSet:
-    data = copy(data)
-    data.splits = SplitCandidates(data.real.ensemble, data.rows.tested, features)
-    return data

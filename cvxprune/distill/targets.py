@@ -116,6 +116,13 @@ class DistillationSet:
         """The splits that new trees are made of."""
         return SplitCandidates(self.real.ensemble, self.rows.tested)
 
+    def among(self, features: Array) -> DistillationSet:
+        """Return the set with split candidates on only these features."""
+        new = copy(self)
+        new.splits = SplitCandidates(self.real.ensemble, self.rows.tested, features)
+        new._thinned = {}
+        return new
+
     def thinned(self, n_leaves: float) -> DistillationSet:
         """Return the set with only as many synthetic rows as a model of this size needs."""
         stride = 2 ** round(np.log2(max((len(self) - len(self.real)) / self._needed(n_leaves), 1)))

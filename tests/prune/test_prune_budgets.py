@@ -123,3 +123,16 @@ def test_numpy_set_to_raise():
     with np.errstate(all="raise"):
         for family, task in [("forest", "regression"), ("xgboost", 3), ("adaboost", 2)]:
             assert repr(prune(*trained(family, task), max_leaves=30))
+
+
+def test_a_limit_on_trees_beside_bytes_is_not_spent_on_a_few_large_trees():
+    model, X, y = trained("xgboost", n=3000, rounds=30, max_depth=6)
+    result = prune(model, X, y, max_trees=8, max_bytes=16_000, cv=None)
+    assert size(result.model)[0] >= 6
+    assert result.model.score(*data(n=3000, seed=1)) > 0.75
+
+
+def test_every_size_is_built_from_the_chosen_features():
+    model, X, y = trained("xgboost", n=3000, rounds=30, max_depth=6)
+    frontier = prune(model, X, y, max_features=2, max_leaves=400, cv=None).frontier
+    assert frontier["n_leaves"].between(10, 100).sum() >= 5
