@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks.data import FOLDER
@@ -11,23 +12,29 @@ ROOT = Path(__file__).parents[1]
 CODE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
-pytestmark = pytest.mark.manual
+CONVERTING = {"deployment.md", "7-deployment.ipynb"}  # these run under the converters' marker
 
 
 def blocks(page):
     return CODE.findall(page.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+def marked(path):
+    mark = pytest.mark.converters if path.name in CONVERTING else pytest.mark.manual
+    return pytest.param(path, marks=mark, id=path.name)
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
 def test_examples_run(page, tmp_path, monkeypatch):
     pytest.importorskip("matplotlib").use("agg")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
-    for block in blocks(page):
-        exec(compile(block, page.name, "exec"), namespace)
+    with np.errstate():  # importing emlearn sets NumPy to raise
+        for block in blocks(page):
+            exec(compile(block, page.name, "exec"), namespace)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [marked(path) for path in sorted(ROOT.glob("notebooks/*.ipynb"))])
 def test_tutorial_runs(path, monkeypatch):
     if not (FOLDER / "magic.parquet").exists():
         pytest.skip("needs magic.parquet in the folder that CVXPRUNE_DATA names")
