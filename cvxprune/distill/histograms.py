@@ -40,13 +40,10 @@ def subtract(histogram: Array, part: Array) -> None:
 @compiled
 def left_sums(binned: Binned, sums: Array, out: Array) -> None:
     """Fill in what each test sends left of one output's histogram."""
-    running = 0j
-    for test in range(len(out)):
-        if not binned.extends[test]:
-            running = 0j
-        for at in range(binned.starts[test], binned.starts[test + 1]):
-            running += sums[binned.added[at]]
-        out[test] = running
+    running, added, adds_to, afresh = 0j, binned.added, binned.adds_to, binned.afresh
+    for at in range(len(added)):
+        running = sums[added[at]] if afresh[at] else running + sums[added[at]]
+        out[adds_to[at]] = running
 
 
 @compiled

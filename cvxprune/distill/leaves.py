@@ -119,7 +119,7 @@ def backfit(
     ridge: Array,
 ) -> None:
     """Move one tree's leaves to the minimum of a quadratic model, and update its gradient."""
-    old, sums = values.copy(), np.empty(len(values), np.complex128)
+    old, sums, step = values.copy(), np.empty(len(values), np.complex128), np.empty(len(values))
     for k in range(len(ridge)):
         sums[:] = 0
         for row in range(len(at)):
@@ -131,5 +131,8 @@ def backfit(
         if sums[node].imag:  # no row reaches the others, so the ridge holds them where they are
             clip(values[node], bounds[0, node], bounds[1, node], total)
     for k in range(len(ridge)):
+        for node in range(len(values)):
+            step[node] = values[node, k] - old[node, k]
+        slopes, bends = gradient[k], curvature[k]
         for row in range(len(at)):
-            gradient[k, row] += curvature[k, row] * (values[at[row], k] - old[at[row], k])
+            slopes[row] += bends[row] * step[at[row]]

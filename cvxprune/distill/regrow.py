@@ -191,18 +191,22 @@ def _best_test(
 ) -> tuple[float, int]:
     """Return the gain and number of the best test, for children that start from this value."""
     left, gains = np.empty(len(binned.slot), np.complex128), np.zeros(len(binned.slot))
+    signs = np.empty(len(gains))
+    for t in range(len(gains)):
+        signs[t] = binned.monotone[binned.slot[t]]
     for k in range(len(histogram)):
         histograms.left_sums(binned, histogram[k], left)
-        whole, down, up = histogram[k, -1], low[k] - value[k], high[k] - value[k]
+        whole, start, damping = histogram[k, -1], value[k], ridge[k]
+        down, up = low[k] - start, high[k] - start
         for t in range(len(gains)):
             here, there = left[t].imag, whole.imag - left[t].imag
-            g, other = left[t].real + here * value[k], whole.real - left[t].real + there * value[k]
-            step = min(max(-g / (here + ridge[k]), down), up)
-            rest = min(max(-other / (there + ridge[k]), down), up)
-            gain = -step * (2 * g + (here + ridge[k]) * step)
-            gain -= rest * (2 * other + (there + ridge[k]) * rest)
-            in_order = binned.monotone[binned.slot[t]] * (rest - step) >= 0
-            gains[t] += gain if in_order and min(here, there) > 1e-9 * whole.imag else -np.inf
+            g, other = left[t].real + here * start, whole.real - left[t].real + there * start
+            step = min(max(-g / (here + damping), down), up)
+            rest = min(max(-other / (there + damping), down), up)
+            gain = -step * (2 * g + (here + damping) * step)
+            gain -= rest * (2 * other + (there + damping) * rest)
+            valid = (signs[t] * (rest - step) >= 0) & (min(here, there) > 1e-9 * whole.imag)
+            gains[t] += gain if valid else -np.inf
     gain, best = 0.0, 0
     for t in range(len(gains)):
         if gains[t] > gain and allowed[binned.slot[t]]:

@@ -40,9 +40,9 @@ class Binned(NamedTuple):
     slot : ndarray of shape (n_tests,)
     left : ndarray of shape (n_tests, n_cells)
         Whether a test sends a bin left.
-    extends, starts, added : ndarray
-        Test t sends left the bins ``added[starts[t]:starts[t + 1]]``, and if `extends`, those of
-        the test before it too.
+    added, adds_to, afresh : ndarray
+        The bins that a running sum takes in, the test that each is for, and whether the sum starts
+        again there. After its last bin, the sum holds all that a test sends left.
     monotone : ndarray of shape (n_slots,)
     groups : ndarray of shape (n_groups, n_slots)
         The slots on any path lie within one group.
@@ -53,9 +53,9 @@ class Binned(NamedTuple):
     n_cells: int
     slot: Array
     left: Array
-    extends: Array
-    starts: Array
     added: Array
+    adds_to: Array
+    afresh: Array
     monotone: Array
     groups: Array
 
@@ -80,7 +80,9 @@ class SplitCandidates:
         )
         self.features = features = features[total[features] > 0]
         share = np.sqrt(total[features]) / np.sqrt(total[features]).sum()
-        widths = np.clip(CONSTANTS.bins * share, _FEWEST_BINS, _MOST_BINS).astype(int)
+        many = ensemble.trees[0].values.shape[1] > CONSTANTS.sketch_width
+        bins = CONSTANTS.bins / (CONSTANTS.sketch_width if many else 1)
+        widths = np.clip(bins * share, _FEWEST_BINS, _MOST_BINS).astype(int)
         cells = np.empty((len(encoded), len(features)), dtype=np.uint16)
         self.tests: list[Test] = []
         either_side = not ensemble.contract.symmetric  # there NaN has one side for each feature
@@ -91,11 +93,11 @@ class SplitCandidates:
                 nodes = nodes[np.argsort(-use[nodes], kind="stable")].tolist()
                 found = [(sets[node], missing_left[node]) for node in nodes if node in sets]
                 free = ensemble.contract.free_sets
-                tests, left, bins = _categorical(column, values, found, width, free)
+                tests, left, found_in = _categorical(column, values, found, width, free)
             else:
                 cuts = ensemble.adapter.portable(threshold[nodes]), missing_left[nodes], use[nodes]
-                tests, left, bins = _numeric(column, values, *cuts, width, either_side)
-            cells[:, slot] = first + np.where(np.isnan(values), left.shape[1], bins)
+                tests, left, found_in = _numeric(column, values, *cuts, width, either_side)
+            cells[:, slot] = first + np.where(np.isnan(values), left.shape[1], found_in)
             sent.append((first, np.c_[left, np.array([t.missing_left for t in tests], bool)]))
             self.tests += tests
             slots += [slot] * len(tests)
@@ -103,13 +105,15 @@ class SplitCandidates:
         fields = zip(*(test[:3] for test in [*self.tests, Test(-1, 0.0, False)]), strict=True)
         self.feature, self.threshold, self.missing_left = map(np.array, fields)
 
-        left = np.zeros((len(slots) + 1, first), dtype=bool)
+        left = np.zeros((len(slots) + 1, first + 1), dtype=bool)
         at = 1
         for start, table in sent:
             left[at : at + len(table), start : start + table.shape[1]] = table
             at += len(table)
         extends = np.asarray((left[1:] >= left[:-1]).all(axis=1))
-        test, added = np.nonzero(left[1:] & ~(left[:-1] & extends[:, None]))
+        new = left[1:] & ~(left[:-1] & extends[:, None])
+        new[:, -1] = ~new.any(axis=1)  # every test takes in a bin, if only one that no row is in
+        test, added = np.nonzero(new)
         signs = np.zeros(encoded.shape[1]) if ensemble.monotone is None else ensemble.monotone
         groups = [
             np.isin(features, list(g)) for g in ensemble.interactions or [frozenset(features)]
@@ -117,12 +121,12 @@ class SplitCandidates:
         self.binned = Binned(
             cells,
             np.ascontiguousarray(cells.T),
-            first,
+            first + 1,
             np.array(slots, dtype=np.intp),
             left[1:],
-            extends,
-            test.searchsorted(np.arange(len(slots) + 1)),
             added.astype(np.uint16),
+            test.astype(np.uint16),
+            (np.diff(test, prepend=-1) > 0) & ~extends[test],
             signs[features].astype(np.intp),
             np.array(groups),
         )
@@ -150,12 +154,11 @@ def _sent_left(binned: Binned) -> Array:
         sent[-1, row >> 6] |= bit
         for cell in binned.cells[row]:
             inside[cell, row >> 6] |= bit
-    for test in range(len(binned.slot)):
-        for w in range(n_words if test and binned.extends[test] else 0):
-            sent[test, w] = sent[test - 1, w]
-        for cell in binned.added[binned.starts[test] : binned.starts[test + 1]]:
-            for w in range(n_words):
-                sent[test, w] |= inside[cell, w]
+    running = np.zeros(n_words, np.uint64)
+    for at, cell in enumerate(binned.added):
+        for w in range(n_words):
+            running[w] = inside[cell, w] if binned.afresh[at] else running[w] | inside[cell, w]
+            sent[binned.adds_to[at], w] = running[w]
     return sent
 
 

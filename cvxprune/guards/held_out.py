@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -97,6 +98,12 @@ class HeldOut:
 
     def __len__(self) -> int:
         return len(self.weight)
+
+    def against(self, score: Array) -> HeldOut:
+        """Return the same rows, with another model in the place of the original."""
+        rows = copy(self)
+        rows.original, rows._memory = score, {}
+        return rows
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Return something about these rows that is the same for every candidate."""

@@ -84,6 +84,8 @@ class Means:
 
     def regrown(self, unit: Unit, smallest: int) -> Builder:
         """Return the builder that grows trees of equal size."""
+        if unit == "leaves":  # fewer cannot tell the classes apart
+            smallest = max(smallest, int(min(self.task.ensemble.n_outputs, self.budget.leaves / 2)))
         return self._sized(lambda *order: builders.regrown(self.data, *order), unit, smallest)
 
     def whole(self, unit: Unit, smallest: int, refit_leaves: bool) -> list[Builder]:

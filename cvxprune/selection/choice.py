@@ -110,7 +110,7 @@ def _search(
         smaller = [p for p in points if p.order(unit) < original.order(unit) or plan.tabulates]
         points = [*smaller, original]
     points.sort(key=lambda point: (point.order(unit), point.pooled_loss))
-    chosen = _choose(plan, points)
+    chosen = _choose(search, points)
     rivals = [] if method.shows_curve else search.first_trees(points)
     measured_on, text = account(evidence, doubt)
     held = division.validation
@@ -129,10 +129,11 @@ def _search(
     )
 
 
-def _choose(plan: Plan, points: list[Point]) -> Point:
+def _choose(search: SizeSearch, points: list[Point]) -> Point:
     """Return the smallest point that qualifies, or the best; raise if none does."""
+    plan = search.plan
     if good := [point for point in points if point.qualifies]:
-        return good[0] if plan.wants_smallest else min(good, key=lambda point: point.pooled_loss)
+        return good[0] if plan.wants_smallest else search.best(good)
     if not points:
         raise NotApplicableError(
             f"Method {plan.method.name!r} found no model within {str(plan.budget) or 'reach'}."

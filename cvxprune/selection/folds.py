@@ -27,7 +27,8 @@ FOLDS = 5
 # error of a fraction of that; to choose among a few settings takes far fewer rows.
 JUDGING_ROWS, TUNING_ROWS = 30_000, 2_000
 MOST_WORK = 5e10  # cells of X times trees, over all copies: a few minutes of one core
-_MOST_CELLS = 2**27  # of encoded rows, over all folds: half a gigabyte
+_MOST_BYTES = 2**29  # over all folds, beyond the two that are needed
+_BYTES_A_SCORE = 160  # a distillation set and its builder hold about twenty arrays of scores
 _MOST_REFUSED = 20  # held-out rows of a fold: each takes a dozen calls to find
 # How far a copy's training loss and size may be from the original's. A worse copy is the easier
 # to match, so it gets less room than a better one.
@@ -44,7 +45,7 @@ def split(plan: Plan, sample: Sample, judging: bool) -> list[Split]:
     if not plan.has_own_folds:
         splits = _shuffled_folds(FOLDS, dataset, classes, plan.seed)
         wanted = (JUDGING_ROWS if judging else TUNING_ROWS) * dataset.n_rows / len(rows)
-        count = min(len(enough(splits, wanted)), _MOST_CELLS // rows.encoded.size)
+        count = min(len(enough(splits, wanted)), _MOST_BYTES // _bytes(rows))
         # A fold that judges needs another to choose its settings.
         splits = splits[: max(0 if cv is None else count, 1 + judging)]
     elif isinstance(cv, Integral):
@@ -54,6 +55,12 @@ def split(plan: Plan, sample: Sample, judging: bool) -> list[Split]:
     everyone = np.arange(dataset.n_rows)  # a split may be a mask
     splits = [_with_every_class(everyone[a], everyone[b], classes) for a, b in splits]
     return [pair for pair in splits if all(np.isin(part, rows.position).any() for part in pair)]
+
+
+def _bytes(rows: Rows) -> int:
+    """Return about what one fold holds: the rows, its copy's leaves, and its builder's scores."""
+    leaves = sum(tree.values.nbytes for tree in rows.ensemble.trees)
+    return 4 * rows.encoded.size + leaves + _BYTES_A_SCORE * len(rows) * rows.ensemble.n_outputs
 
 
 def enough(splits: list[Split], n_rows: float) -> list[Split]:

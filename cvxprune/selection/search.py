@@ -16,11 +16,15 @@ from cvxprune.selection.account import change
 from cvxprune.selection.evidence import Evidence
 from cvxprune.selection.frontier import Point
 from cvxprune.selection.tuning import Tuner
+from cvxprune_adapters.tree import Array
 
 DESCENT = 2 ** (1 / 6)  # from one size to the next on the way down: a third of a step up
 _TREND = 4  # steps over which the pace of a builder's progress is taken
 _HOPE = 1.5  # times that pace: progress mostly slows down, but not at every step
 _COSTLY = 4_000  # leaves, from which a step takes seconds
+# In margins of the bound, how clearly a smaller model must beat a larger one. Rows that also report
+# the loss must not pick out luck: chance goes so far once in 2,000 times.
+_LIKELY, _CERTAIN = 0.5, 2.0
 _AIM, _AIMS = 0.98, 3  # bytes are about linear in size, so a few tries just below the limit fill it
 
 
@@ -36,6 +40,7 @@ class SizeSearch:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.plan, self.trials = evidence, evidence.plan, evidence.division.trials
         self.points: list[Point] = []
+        self._each: dict[Candidate, list[Candidate]] = {}
         self.folds = [evidence.panel({t: part}) for t, part in evidence.division.held_out.items()]
         self.tuner = Tuner(evidence)
         whole = Candidate.reweighted(self.plan.ensemble, self.plan.ensemble.weights, "original")
@@ -46,6 +51,26 @@ class SizeSearch:
         with progress_bar(self.plan.progress, desc="Pruning", unit=" models") as self.bar:
             for number in range(len(self.trials[0].builders)):
                 self._search(number)
+
+    def best(self, points: list[Point]) -> Point:
+        """Of points in rising size, return the largest that the one of least loss does not beat.
+
+        A larger model of the same kind is seldom worse, so noise alone should not displace it.
+        """
+        least, panel = min(points, key=lambda point: point.pooled_loss), self.evidence.compared
+        reports = self.evidence.division.validation is not None and panel.trials == [0]
+
+        def score(point: Point) -> Array:
+            each = self._each.get(point.candidate)
+            return panel.rows.original if each is None else panel.score(each)
+
+        for point in reversed(points[points.index(least) + 1 :]):
+            alike = reports or point.candidate.method in (least.candidate.method, "original")
+            if alike and not self.evidence.yardstick.beats(
+                panel.rows, score(least), score(point), _CERTAIN if reports else _LIKELY
+            ):
+                return point
+        return least
 
     def first_trees(self, points: list[Point]) -> list[Point]:
         """Return the original after up to six numbers of rounds that span the points' sizes."""
@@ -141,6 +166,8 @@ class SizeSearch:
         if self.evidence.tests:
             point.risks = self._risks(each) if all(candidates) else [Risk("folds", np.inf, 0)]
         self.points.append(point)
+        if not self.plan.wants_smallest:
+            self._each[real] = each
         self.bar.set_postfix_str("{:,} trees, {:,} leaves".format(*real.size), refresh=False)
         self.bar.update()
         return point

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvxprune.data.scoring import Scoring
 from cvxprune.guards.held_out import HeldOut
+from cvxprune.guards.loss import OwnLoss
 from cvxprune.guards.metric import Metric
 from cvxprune_adapters.tree import Array
 
@@ -25,7 +26,7 @@ class Yardstick:
     def __init__(
         self, scoring: Scoring, metric: object, labelled: bool, baseline: float | None = None
     ) -> None:
-        self.metric = Metric(metric) if metric is not None and labelled else None
+        self.metric = Metric(metric, 0.0) if metric is not None and labelled else None
         self.labelled, self.baseline = labelled, baseline
         self.name = scoring.name if self.metric is None else f"negated {self.metric.name}"
         if not labelled and baseline is None:
@@ -41,3 +42,8 @@ class Yardstick:
         else:
             losses = rows.scoring.distance(rows.original, score).clip(0) + (self.baseline or 0)
         return float(np.average(losses.mean(axis=1), weights=rows.loss_weight))
+
+    def beats(self, rows: HeldOut, score: Array, other: Array, margins: float) -> bool:
+        """Say whether one score is better than another, by this many margins of the bound."""
+        risks = (self.metric or OwnLoss(0.0)).risks(rows.against(other), score)
+        return sum(risk.excess + margins * risk.margin for risk in risks) < 0

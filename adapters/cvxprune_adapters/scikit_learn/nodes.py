@@ -44,7 +44,7 @@ def read_tree(
         feature if features is None else features[feature],
         nodes["threshold"].copy(),
         nodes["missing_go_to_left"] > 0,
-        np.array(values, order="C"),
+        np.ascontiguousarray(values),
         np.maximum(nodes["weighted_n_node_samples"], LEAST_COVER),
         categories,
         **fields,
