@@ -1,22 +1,29 @@
-"""Rewrite docs/default-call.md. Runs are cached in benchmarks/.cache; delete it after a change."""
+"""Rewrite docs/default-call.md, or the parts of it that are named: real, synthetic, timing.
 
+Runs are cached in benchmarks/.cache/default; delete it after a change.
+"""
+
+import sys
+from functools import partial
 from pathlib import Path
-from time import process_time
+from time import perf_counter, process_time
+from timeit import repeat
 
 import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
-from joblib import Memory, Parallel, delayed, parallel_config
+from joblib import Memory
 from scipy.stats import gmean
 from sklearn import ensemble, metrics
 from sklearn.model_selection import KFold
 
 import cvxprune
 from benchmarks.data import NUMBERS, REGRESSION, REPORT, load, split
-from benchmarks.pages import machine, rewrite, table
+from benchmarks.pages import each, machine, publish, table
 from benchmarks.scenarios import Scenario
 from benchmarks.size import retrain
+from benchmarks.size.models import objective
 
 cache = Memory(Path(__file__).parent / ".cache" / "default", verbose=0).cache
 BOOSTERS = ("XGBoost", "LightGBM", "HistGradientBoosting")
@@ -64,6 +71,11 @@ def real_run(family, name, seed, validated):
         "smaller": result.summary["before"]["leaves"] / result.n_leaves,
         "leaves": result.n_leaves,
     }
+    times = [
+        min(repeat(partial(m.predict, X), timer=process_time, number=1, repeat=3))
+        for m in (model, result.model)
+    ]
+    row["faster"] = times[0] / times[1]
     before, after = (
         getattr(m, "predict_proba", m.predict)(X).astype(float) for m in (model, result.model)
     )
@@ -81,30 +93,22 @@ def real_run(family, name, seed, validated):
 
 
 @cache
-def retraining_seconds(name, leaves):
-    """Return the time of the search in five folds at this size, and at halves of it down to 22."""
+def timing_run(name):
+    """Return our time; that of the search in five folds at our size; and at its halves too."""
     X, y = split(*load(name, 0, codes=True))[0]
-    classes = len(np.unique(y))
-    objective = (
-        {"objective": "binary"}
-        if classes == 2
-        else {"objective": "multiclass", "num_class": classes}
-    )
-    objective = {"objective": "regression"} if name in NUMBERS else objective
-    size, seconds = max(leaves // objective.get("num_class", 1), 22), []
+    model, task = stock("LightGBM", name, 0).fit(X, y), objective(name)
+    cvxprune.prune(model, X, y, max_leaves=9, cv=None)  # the kernels are loaded at their first use
+    start = perf_counter()
+    leaves = cvxprune.prune(model, X, y).n_leaves
+    ours, size, seconds = perf_counter() - start, max(leaves // task.get("num_class", 1), 22), []
     while size >= 22:
-        start = process_time()
+        start = perf_counter()
         for fit, held in KFold(5).split(X):
             parts = (X[fit], y[fit]), (X[held], y[held])
-            retrain.search(*parts, objective, [size], retrain.settings_for_leaves)
-        seconds.append(process_time() - start)
+            retrain.search(*parts, task, [size], retrain.settings_for_leaves)
+        seconds.append(perf_counter() - start)
         size //= 2
-    return seconds[0], sum(seconds)
-
-
-def timing_run(name):
-    ours = real_run("LightGBM", name, 0, False)
-    return ours["seconds"], *retraining_seconds(name, int(ours["leaves"]))
+    return ours, seconds[0], sum(seconds)
 
 
 @cache
@@ -113,8 +117,8 @@ def synthetic_run(seed):
     return vars(scenario) | dict(zip(["smaller", "rise"], scenario.run(), strict=True))
 
 
-def size_table(runs):
-    cells = runs.pivot_table("smaller", "set", "family", gmean, sort=False)
+def size_table(runs, figure="smaller"):
+    cells = runs.pivot_table(figure, "set", "family", gmean, sort=False)
     cells.loc["**geometric mean**"] = cells.apply(gmean)
     return table(
         [["set", *cells], *([name, *map("{:,.1f}".format, row)] for name, row in cells.iterrows())]
@@ -203,29 +207,30 @@ def synthetic_table(runs):
     return table(rows)
 
 
-def main():
-    def each(function, arguments):
-        with parallel_config("loky", inner_max_num_threads=1):
-            return Parallel(n_jobs=-1, verbose=5)(delayed(function)(*a) for a in arguments)
+def real(families, names, seeds, validated=False):
+    runs = [(f, name, seed, validated) for seed in seeds for name in names for f in families]
+    return pd.DataFrame(each(real_run, runs))
 
-    def real(families, names, seeds, validated=False):
-        runs = [(f, name, seed, validated) for seed in seeds for name in names for f in families]
-        return pd.DataFrame(each(real_run, runs))
 
-    synthetic = pd.DataFrame(each(synthetic_run, zip(SCENARIOS)))
+def real_tables():
     report, harder = real(FAMILIES, REPORT, SEEDS), real(BOOSTERS, HARDER, SEEDS)
-    sections = {
+    return {
         "machine": machine("sklearn", "xgboost", "lightgbm", "numba"),
         "report": size_table(report),
+        "faster": size_table(report, "faster"),
         "harder": size_table(harder),
         "losses": loss_table(pd.concat([report, harder])),
         "validation": validation_table(report, real(FAMILIES, REPORT, SEEDS[:1], True)),
-        "timing": timing_table(each(timing_run, zip(REPORT))),
-        "synthetic": synthetic_table(synthetic),
     }
-    for marker, text in sections.items():
-        rewrite("default-call.md", marker, text)
 
+
+PARTS = {
+    "real": real_tables,
+    "synthetic": lambda: {
+        "synthetic": synthetic_table(pd.DataFrame(each(synthetic_run, zip(SCENARIOS))))
+    },
+    "timing": lambda: {"timing": timing_table(list(map(timing_run, REPORT)))},
+}
 
 if __name__ == "__main__":
-    main()
+    publish("default-call.md", PARTS, sys.argv[1:])

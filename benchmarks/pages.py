@@ -5,7 +5,24 @@ import re
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
+from joblib import Parallel, delayed, parallel_config
+
 DOCS = Path(__file__).parents[1] / "docs"
+
+
+def each(function, arguments):
+    """Return the results of runs that share the cores, each on one thread."""
+    with parallel_config("loky", inner_max_num_threads=1):
+        return Parallel(n_jobs=-1, verbose=5, batch_size=1)(
+            delayed(function)(*a) for a in arguments
+        )
+
+
+def publish(page, parts, names):
+    """Run the named parts, or all, and write the sections that each returns."""
+    for name in names or parts:
+        for marker, text in parts[name]().items():
+            rewrite(page, marker, text)
 
 
 def table(rows):

@@ -1,43 +1,33 @@
-"""Rewrite docs/size.md. Runs are cached in benchmarks/.cache/size; delete it after a change."""
+"""Rewrite docs/size.md, or the parts of it that are named: contests, classes, timing.
 
-from joblib import Parallel, delayed, parallel_config
+Runs are cached in benchmarks/.cache/size. After a change to cvxprune, delete `ours` there.
+"""
 
-from benchmarks.pages import machine, rewrite
-from benchmarks.size import boosters, contests, curves, timing
+import sys
+
+from benchmarks.data import NUMBERS, REPORT
+from benchmarks.pages import each, machine, publish
+from benchmarks.size import classes, contests, timing
 
 
-def run_all():
-    jobs = [
-        delayed(function)(contest, name, seed)
-        for contest in curves.CONTESTS
-        for method, function in curves.methods(contest).items()
-        for seed in curves.seeds(method)
-        for name in contests.SETS
+def contest_tables():
+    cases = [
+        (c, n, s) for c, (*_, seeds) in contests.CONTESTS.items() for s in seeds for n in REPORT
     ]
-    jobs += [delayed(boosters.booster_run)(*run) for run in boosters.RUNS]
-    with parallel_config("loky", inner_max_num_threads=1):
-        Parallel(n_jobs=-1, verbose=5)(jobs)
+    tables = contests.tables([row for rows in each(contests.savings, cases) for row in rows])
+    contests.plot()
+    return tables | {"lop": contests.lop_table(each(contests.lop_leaves, zip(contests.LOP)))}
 
 
-def main():
-    run_all()
-    sections = {
-        "machine": machine("sklearn", "xgboost", "lightgbm", "catboost"),
-        "leaves": contests.saving_table("leaves", "retraining"),
-        "leaves-distilled": contests.saving_table("leaves", "distillation"),
-        "boosters": contests.saving_table("boosters", "retraining"),
-        "boosters-distilled": contests.saving_table("boosters", "distillation"),
-        "forests": contests.saving_table("forests", "first k trees"),
-        "lop": contests.lop_table(),
-        "duels": contests.duel_table(),
-        "costs": contests.cost_table(),
-        "libraries": boosters.booster_table(),
-        "timing": timing.timing_table(),
+def class_tables():
+    labelled = [name for name in REPORT if name not in NUMBERS]
+    return {
+        "catboost": classes.shrink_table(REPORT, each(classes.catboost_run, zip(REPORT))),
+        "into": classes.shrink_table(labelled, each(classes.forest_run, zip(labelled))),
+        "machine": machine("sklearn", "xgboost", "lightgbm", "catboost", "optuna"),
     }
-    for marker, text in sections.items():
-        rewrite("size.md", marker, text)
-    contests.plot_all()
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"contests": contest_tables, "classes": class_tables}
+    publish("size.md", parts | {"timing": lambda: {"timing": timing.timing_table()}}, sys.argv[1:])

@@ -1,113 +1,76 @@
-"""Each contest's curves of size against test loss."""
+"""Curves of test loss against size: ours, and those of retraining."""
 
-from typing import NamedTuple
-
-import numpy as np
+from time import process_time
 
 import cvxprune
-from benchmarks.data import BINARY
+from benchmarks.data import NUMBERS
 from benchmarks.size import retrain
-from benchmarks.size.models import cache, objective, original, parts
-from benchmarks.size.scores import point, predict
-from cvxprune.candidate import Candidate
-from cvxprune.data.rows import Rows
-from cvxprune.data.synthetic import NeighbourSampler
+from benchmarks.size.models import objective, original, ours, parts, theirs
+from benchmarks.size.scores import Curve, loss, point
+
+LEAVES = [round(22.5 * 2**step) for step in range(10)]  # 22, 45, 90, ..., 11,520
+TREES = (5, 10, 20, 50, 100, 200)
 
 
-class Contest(NamedTuple):
-    """An original, how its size is counted, and the sizes at which methods are compared."""
-
-    family: str
-    unit: str
-    classifier_measure: str
-    sizes: tuple
-    limit: int
-    retrained_sizes: tuple
+def measure(name):
+    return "squared error" if name in NUMBERS else "log loss"
 
 
-CONTESTS = {
-    "leaves": Contest(
-        "XGBoost", "leaves", "1 - AUC", (45, 90, 180, 360), 720, (22, 45, 90, 180, 360, 720, 1440)
-    ),
-    "boosters": Contest(
-        "LightGBM", "trees", "log loss", (10, 20, 50), 50, (5, 10, 20, 50, 100, 200)
-    ),
-    "forests": Contest("forest", "trees", "squared error", (4, 8, 16), 16, ()),
-}
+def outputs(name):
+    return objective(name).get("num_class", 1)
 
 
-def measure(contest, name):
-    return CONTESTS[contest].classifier_measure if name in BINARY else "squared error"
+@ours
+def pruned(family, name, seed, unit, limit, measure):
+    """Return the frontier of one call of `prune`, given the rivals' rows, and its CPU time."""
+    (train, validation, test), model = parts(name, seed), original(family, name, seed)
+    start = process_time()
+    result = cvxprune.prune(model, *train, validation=validation, **{f"max_{unit}": limit})
+    seconds = process_time() - start
+    models = map(result.export, range(len(result.frontier)))
+    return Curve([point(unit, measure, model, test) for model in models]), seconds
 
 
-def settings(contest):
-    leaves = CONTESTS[contest].unit == "leaves"
-    return retrain.settings_for_leaves if leaves else retrain.settings_for_trees
+def original_loss(family, name, seed):
+    return loss(measure(name), original(family, name, seed), *parts(name, seed)[2])
 
 
-def frontier(contest, name, seed, **options):
-    """Return the points of one call of `prune`, given the rows that the rivals get."""
-    rules, (train, validation, test) = CONTESTS[contest], parts(name, seed)
-    model, limit = original(rules.family, name, seed), {f"max_{rules.unit}": rules.limit}
-    result = cvxprune.prune(model, *train, validation=validation, **limit, **options)
-    # Of several points within 20% in size, the last stands for all.
-    steps = np.floor(np.log(result.frontier[f"n_{rules.unit}"] / rules.limit) / np.log(1.2))
-    kept = steps.drop_duplicates(keep="last").index
-    return [point(measure(contest, name), result.export(i), test) for i in kept]
-
-
-@cache
-def auto(contest, name, seed):
-    return frontier(contest, name, seed)
-
-
-@cache
-def plain_lasso(contest, name, seed):
-    lasso = cvxprune.methods.Lasso(refit=False, target="labels")
-    return frontier(contest, name, seed, method=lasso)
-
-
-@cache
-def first_trees(contest, name, seed):
-    """Return the first 1, 2, 3, 4, 6, ... trees; the last point is the original."""
-    ensemble = cvxprune.adapt(original(CONTESTS[contest].family, name, seed))
-    total = len(ensemble.trees)
-    counts = [*(k for k in np.unique(np.round(2 ** np.arange(0, 9, 0.5))) if k < total), total]
-    models = (Candidate.subset(ensemble, slice(int(k)), "").export() for k in counts)
-    return [point(measure(contest, name), model, parts(name, seed)[2]) for model in models]
-
-
-@cache
-def retrained(contest, name, seed):
+@theirs
+def retrained_to_leaves(name, seed, leaves):
     train, validation, test = parts(name, seed)
-    sizes = CONTESTS[contest].retrained_sizes
-    models = retrain.search(train, validation, objective(name), sizes, settings(contest))
-    return [point(measure(contest, name), model, test) for model in models]
+    each = [leaves // outputs(name)]
+    (model,) = retrain.search(train, validation, objective(name), each, retrain.settings_for_leaves)
+    return point("leaves", measure(name), model, test)
 
 
-@cache
-def distilled(contest, name, seed):
-    """Retrain on half label and half original, with synthetic rows such as `prune` makes."""
-    (X, y), validation, test = parts(name, seed)
-    model = original(CONTESTS[contest].family, name, seed)
-    mixer = NeighbourSampler(Rows.read(cvxprune.adapt(model), X), np.random.default_rng(seed))
-    synthetic = mixer.draw(min(3 * len(X), 40_000 - len(X))).encoded.astype(X.dtype)
-    target = np.append((y + predict(model, X)) / 2, predict(model, synthetic))
-    soft = {"objective": "cross_entropy" if name in BINARY else "regression"}
-    sizes = CONTESTS[contest].retrained_sizes[:-1]
-    train = np.vstack([X, synthetic]), target
-    models = retrain.search(train, validation, soft, sizes, settings(contest))
-    return [point(measure(contest, name), model, test) for model in models]
+@theirs
+def retrained_to_trees(name, seed, trees, seconds):
+    train, validation, test = parts(name, seed)
+    model = retrain.tuned(train, validation, objective(name), trees // outputs(name), 31, seconds)
+    return point("trees", measure(name), model, test)
 
 
-def methods(contest):
-    """Return the name and the function of each method in a contest."""
-    found = {"cvxprune": auto, "first k trees": first_trees, "plain lasso": plain_lasso}
-    if CONTESTS[contest].retrained_sizes:
-        found |= {"retraining": retrained, "distillation": distilled}
-    return found
+def by_leaves(family, name, seed):
+    """Return our curve, the rival's, and the sizes up to where the rival matches the original."""
+    level, points = original_loss(family, name, seed), []
+    ensemble = cvxprune.adapt(original(family, name, seed))
+    most = ensemble.size(ensemble.trees)[1] / 2
+    for top in LEAVES[:-1]:
+        points.append(retrained_to_leaves(name, seed, top))
+        if top >= 45 and (points[-1][1] <= level or 2 * top > most):
+            break
+    own = pruned(family, name, seed, "leaves", top, measure(name))[0]
+    for size in LEAVES[len(points) :][:2]:  # enough to show a ratio of four
+        if min(loss for _, loss in points) > own.losses.min():
+            points.append(retrained_to_leaves(name, seed, size))
+    return own, Curve(points), [size for size in LEAVES if 45 <= size <= top]
 
 
-def seeds(method):
-    """Return the seeds that a method is run with; distillation is too slow for all three."""
-    return range(1 if method == "distillation" else 3)
+def by_trees(family, name, seed):
+    """Return the same by trees. The rival is tuned at each size for the time of our whole call."""
+    own, seconds = pruned(family, name, seed, "trees", 50, measure(name))
+    points = []
+    for trees in TREES:
+        if trees <= 50 or min(loss for _, loss in points) > own.losses.min():
+            points.append(retrained_to_trees(name, seed, trees, -(-seconds // 1)))
+    return own, Curve(points), [10, 20, 50]

@@ -3,14 +3,15 @@
 from pathlib import Path
 
 import lightgbm
+import numpy as np
 import xgboost
 from joblib import Memory
 from sklearn import ensemble
-from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.data import BINARY, load, split
+from benchmarks.data import NUMBERS, load, split
 
-cache = Memory(Path(__file__).parents[1] / ".cache" / "size", verbose=0).cache
+FOLDER = Path(__file__).parents[1] / ".cache" / "size"
+ours, theirs = (Memory(FOLDER / side, verbose=0).cache for side in ("ours", "rival"))
 
 
 def parts(name, seed):
@@ -19,37 +20,28 @@ def parts(name, seed):
 
 
 def objective(name):
-    return {"objective": "binary" if name in BINARY else "regression"}
+    """Return LightGBM's parameters for a set's task."""
+    if name in NUMBERS:
+        return {"objective": "regression"}
+    classes = len(np.unique(load(name)[1]))
+    return (
+        {"objective": "binary"} if classes == 2 else {"objective": "softmax", "num_class": classes}
+    )
 
 
-@cache
+@theirs
 def original(family, name, seed):
     """Return the fitted model of this family."""
     train, validation, _ = parts(name, seed)
-    kind = "Classifier" if name in BINARY else "Regressor"
-    forest = getattr(ensemble, f"RandomForest{kind}")
-    features = "sqrt" if name in BINARY else 1 / 3
+    kind = "Regressor" if name in NUMBERS else "Classifier"
     if family == "LightGBM":
         model = getattr(lightgbm, f"LGBM{kind}")(n_estimators=1500, learning_rate=0.03, verbose=-1)
         stop = lightgbm.early_stopping(50, verbose=False)
         return model.fit(*train, eval_set=[validation], callbacks=[stop])
-    model = {
-        "XGBoost": getattr(xgboost, f"XGB{kind}")(
-            n_estimators=100,
-            max_depth=6,
-            learning_rate=0.1,
-            base_score=0.5 if name in BINARY else None,
-        ),
-        "overfitted XGBoost": getattr(xgboost, f"XGB{kind}")(),
-        "forest": forest(256, max_leaf_nodes=256, max_features=features),
-        "fully grown forest": forest(200, max_features=features),
-        "GradientBoosting": getattr(ensemble, f"GradientBoosting{kind}")(
-            n_estimators=300, max_features=features
-        ),
-        "AdaBoost": ensemble.AdaBoostClassifier(
-            DecisionTreeClassifier(max_depth=3, max_features=features),
-            n_estimators=300,
-            learning_rate=0.5,
-        ),
-    }[family]
-    return model.set_params(random_state=seed).fit(*train)
+    if family == "XGBoost":
+        start = {"base_score": 0.5} if objective(name)["objective"] == "binary" else {}
+        model = getattr(xgboost, f"XGB{kind}")(n_estimators=100, learning_rate=0.1, **start)
+        return model.fit(*train)
+    features = 1 / 3 if name in NUMBERS else "sqrt"
+    forest = getattr(ensemble, f"RandomForest{kind}")
+    return forest(max_leaf_nodes=256, max_features=features, random_state=seed).fit(*train)
