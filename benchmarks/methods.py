@@ -65,13 +65,16 @@ def verdict(runs):
     rises = runs.pivot_table("rise", ["family", "data", "limit"], "method", sort=False)
     gaps = rises.drop(columns=["auto", "forward", "lasso"]).sub(rises["auto"], axis=0)
     medians = gaps.groupby(["family", "limit"], sort=False).median().stack().dropna()
+    # On AdaBoost, auto holds the candidates of reduce_error, so it cannot lose to them.
+    medians = medians.drop([("AdaBoost", size, "reduce_error") for size in SIZES])
     lost = [
         f"`{method}` on {family} at {limit} trees, by {-100 * gap:.1f} points"
         for (family, limit, method), gap in medians[medians < 0].items()
     ]
     text = (
         f"At the median over the sets, `auto` is at least as good in {(medians >= 0).sum()} of the "
-        f"{len(medians)} comparisons with a heuristic or `truncate` on one family at one size."
+        f"{len(medians)} comparisons with `truncate`, or a heuristic that it does not contain, on one "
+        "family at one size."
     )
     return text + (f" It is behind {'; '.join(lost)}." if lost else "")
 

@@ -15,7 +15,8 @@ def magic():
         frame = pd.read_parquet(Path(folder) / "magic.parquet")
     else:
         found = fetch_openml("MagicTelescope", version=1)
-        frame = found.data.assign(target=(found.target == "g").astype(int))
+        # The rows are sorted by class, so the row number that may come first must not be learnt.
+        frame = found.data.iloc[:, -10:].assign(target=(found.target == "g").astype(int))
     frame = frame.sample(frac=1, random_state=0)[: 1500 if QUICK else None]
     return frame.drop(columns="target").to_numpy(float), frame["target"].to_numpy()
 

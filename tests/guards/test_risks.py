@@ -95,7 +95,8 @@ def test_the_jackknife_of_a_metric_agrees_with_the_error_of_its_mean():
     guards = Metric("neg_mean_squared_error", 0.5), OwnLoss(0.5)
     found, expected = (next(guard.risks(rows, 0.9 * rows.original)) for guard in guards)
     assert found.excess == pytest.approx(expected.excess)
-    assert found.margin == pytest.approx(expected.margin, rel=0.35)
+    # A standard error from 30 blocks has a standard error of 13% itself.
+    assert found.margin == pytest.approx(expected.margin, rel=0.26)
 
 
 def test_a_metric_that_takes_no_weights_still_obeys_them():

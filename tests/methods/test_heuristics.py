@@ -104,7 +104,8 @@ def test_searches_give_exportable_models_within_the_limits(kind, name):
     assert candidates[0].size < candidates[-1].size
     first = np.arange(len(task.ensemble.trees)) < (6 if name == "booster, 3 classes" else 7)
     start = loss(task, Pool(task, None, 1000).candidate(1.0 * first, ""))
-    assert min(loss(task, candidate) for candidate in candidates) <= start * 1.001
+    if kind is not methods.Gasen:  # the others start from the first trees
+        assert min(loss(task, candidate) for candidate in candidates) <= start * 1.001
     native = task.ensemble.adapter.predict(candidates[-1].export(), X)
     assert "adaboost" in name or native == pytest.approx(candidates[-1].score(task.rows))
 

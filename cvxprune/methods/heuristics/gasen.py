@@ -17,8 +17,7 @@ from cvxprune_adapters.tree import Array
 class Gasen(Search):
     """Evolve a weight in [0, 1] for each learner, and keep those above a threshold.
 
-    The evolved weights only select: survivors keep their original relative weights. At any size,
-    the first trees are kept instead if the criterion prefers them.
+    The evolved weights only select: survivors keep their original relative weights.
 
     Parameters
     ----------
@@ -57,6 +56,4 @@ class Gasen(Search):
             ranking = ranking[: max(np.sum(evolved > self.threshold * evolved.sum()), 1)]
             counts = counts[-1:]
         for count in counts:
-            kept = subsets.trim(ranking, count)
-            rivals = np.array([subsets.mix(kept), subsets.mix(subsets.first(count))])
-            yield rivals[0 if self.sets_size else pool(rivals).argmin()]
+            yield subsets.mix(subsets.trim(ranking, count))
