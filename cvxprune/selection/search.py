@@ -23,8 +23,8 @@ _TREND = 4  # steps over which the pace of a builder's progress is taken
 _HOPE = 1.5  # times that pace: progress mostly slows down, but not at every step
 _COSTLY = 4_000  # leaves, from which a step takes seconds
 # In margins of the bound, how clearly a smaller model must beat a larger one. Rows that also report
-# the loss must not pick out luck: chance goes so far once in 2,000 times.
-_LIKELY, _CERTAIN = 0.5, 2.0
+# the loss must not pick out luck, so they need the whole bound.
+_LIKELY, _CERTAIN = 0.5, 1.0
 _AIM, _AIMS = 0.98, 3  # bytes are about linear in size, so a few tries just below the limit fill it
 
 

@@ -45,5 +45,7 @@ class Yardstick:
 
     def beats(self, rows: HeldOut, score: Array, other: Array, margins: float) -> bool:
         """Say whether one score is better than another, by this many margins of the bound."""
+        if not self.labelled:  # distances are known closely
+            return self(rows, score) < self(rows, other)
         risks = (self.metric or OwnLoss(0.0)).risks(rows.against(other), score)
         return sum(risk.excess + margins * risk.margin for risk in risks) < 0
