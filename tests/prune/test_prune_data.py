@@ -150,14 +150,14 @@ def test_the_targets_unit_and_origin_do_not_matter(family, options):
 
 @pytest.mark.parametrize("family", ["forest", "xgboost", "lightgbm"])
 def test_wide_sparse_rows_are_never_made_dense(family):
-    X, y = data()
-    wide = sparse.hstack([sparse.csr_matrix((400, 30_000)), X], format="csr")
+    X, y = data(n=3000)
+    wide = sparse.hstack([sparse.csr_matrix((3000, 20_000)), X], format="csr")
     model = untrained(family, rounds=4).fit(wide, y)
     narrow = prune(untrained(family, rounds=4).fit(X, y), X, y, max_leaves=16).model
     tracemalloc.start()
     result = prune(model, wide, y, max_leaves=16)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 4 * np.prod(wide.shape) / 2  # half of one dense copy, in float32
+    assert peak < 4 * np.prod(wide.shape) / 5  # a fifth of one dense copy, in float32
     assert result.model.score(wide, y) == pytest.approx(narrow.score(X, y), abs=0.03)
     assert result.n_leaves == size(result.model)[1]

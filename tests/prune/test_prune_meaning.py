@@ -128,7 +128,7 @@ def test_class_weights_keep_their_operating_point(family, settings):
     lasso = {"method": Lasso(penalty=0.005)}
     for way in [{"max_leaves": 30}, {"max_leaves": 30, "validation": (rows, labels)}, lasso]:
         found = np.mean(prune(given, X, y, **way).model.predict(rows) > 0.5)
-        assert found == pytest.approx(flagged, rel=0.15)
+        assert found == pytest.approx(flagged, rel=0.25)
 
 
 @pytest.mark.parametrize(

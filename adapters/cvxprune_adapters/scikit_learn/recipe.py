@@ -36,6 +36,8 @@ class EstimatorAdapter(Adapter):
         if base_margin is not None:
             raise NoRecipeError(f"{type(self.model).__name__} is not trained with a base margin")
         with training():
+            if hasattr(X, "iloc") and hasattr(self.model, "feature_names_in_"):
+                X = X[list(self.model.feature_names_in_)]  # a model may take them in any order
             model = quiet_clone(self.model, seed, n_threads).set_params(**self.final_size())
             return model.fit(
                 X, y, **{} if sample_weight is None else {"sample_weight": sample_weight}
