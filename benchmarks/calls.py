@@ -60,7 +60,7 @@ def call_table():
     small, large = map(call_seconds, SIZES)
     rows = [[name, f"{small[name]:.2f} s", f"{large[name]:.2f} s"] for name in small]
     own, needed = map(import_seconds, ["cvxprune", "cvxpy, numba, pandas, sklearn.ensemble"])
-    text = f"`import cvxprune` takes {own:.1f} s; cvxpy, Numba, pandas and scikit-learn take {needed:.1f} s."
+    text = f"`import cvxprune` takes {own:.1f} s, and the libraries under it {needed:.1f} s."
     header = ["call", *(f"{n_rows:,} rows" for n_rows in SIZES)]
     return {"calls": f"{table([header, *rows])}\n\n{text} {machine('lightgbm', 'numba')}"}
 

@@ -73,8 +73,8 @@ def verdict(runs):
     ]
     text = (
         f"At the median over the sets, `auto` is at least as good in {(medians >= 0).sum()} of the "
-        f"{len(medians)} comparisons with `truncate`, or a heuristic that it does not contain, on one "
-        "family at one size."
+        f"{len(medians)} comparisons with `truncate`, or a heuristic that it does not contain, on "
+        "one family at one size."
     )
     return text + (f" It is behind {'; '.join(lost)}." if lost else "")
 

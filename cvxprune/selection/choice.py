@@ -135,8 +135,10 @@ def _choose(search: SizeSearch, points: list[Point]) -> Point:
     if good := [point for point in points if point.qualifies]:
         return good[0] if plan.wants_smallest else search.best(good)
     if not points:
+        least = f" Its smallest takes {search.fewest_bytes:,} bytes." * bool(search.fewest_bytes)
+        within = str(plan.budget) or "reach"
         raise NotApplicableError(
-            f"Method {plan.method.name!r} found no model within {str(plan.budget) or 'reach'}."
+            f"Method {plan.method.name!r} found no model within {within}.{least}"
         )
     best = min(points, key=lambda point: point.worst.bound).worst
     wanted = "the guards" if plan.tolerance is None else f"tolerance={plan.tolerance}"

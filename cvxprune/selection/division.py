@@ -61,6 +61,7 @@ class Division:
         if Scoring(plan.ensemble).order is not None:  # such labels can tune, but are no targets
             self.teaches &= plan.method.holds_out
 
+        task = self._real_task(sample)
         splits = self._splits()
         self.no_copies, copies = self._regrow(splits)
         self.regrown = bool(copies)
@@ -71,13 +72,21 @@ class Division:
                 splits = folds.enough(splits, folds.TUNING_ROWS) if plan.method.holds_out else []
             copies = [data.rows] * len(splits)
 
-        blocks = Blocks.of([self._teaching(data.rows)])
-        into = None if plan.into is None else retarget(plan.ensemble, plan.into, sample.dataset.X)
-        task = Task(plan.ensemble, blocks, plan.budget, plan.solver, plan.seed, into=into)
-        task.groups = sample.dataset.groups
+        task = replace(task, blocks=Blocks.of([self._teaching(data.rows)]))
         self.trials, self.held_out = [Trial(plan.method, task)], dict[int, Part]()
         for split, rows in zip(splits, copies, strict=True):
             self._add_fold(task, rows, split)
+
+    def _real_task(self, sample: Sample) -> Task:
+        """Return the real model's task, or refuse it before any copy is trained."""
+        plan, dataset = self.plan, sample.dataset
+        into = None if plan.into is None else retarget(plan.ensemble, plan.into, dataset.X)
+        blocks = Blocks.of([sample.rows])
+        task = Task(plan.ensemble, blocks, plan.budget, plan.solver, plan.seed, None, into)
+        task.groups = dataset.groups
+        if plan.method.holds_out:  # such builders do nothing until they are asked for a size
+            plan.method.builders(task)
+        return task
 
     def _splits(self) -> list[folds.Split]:
         plan = self.plan

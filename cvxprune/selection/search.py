@@ -25,6 +25,8 @@ _COSTLY = 4_000  # leaves, from which a step takes seconds
 # In margins of the bound, how clearly a smaller model must beat a larger one. Rows that also report
 # the loss must not pick out luck, so they need the whole bound.
 _LIKELY, _CERTAIN = 0.5, 1.0
+_CHEAP = 256  # leaves, below which a step takes a moment
+_STALL = 0.005  # of the loss: half the default tolerance is not worth twice the size
 _AIM, _AIMS = 0.98, 3  # bytes are about linear in size, so a few tries just below the limit fill it
 
 
@@ -35,11 +37,14 @@ class SizeSearch:
     ----------
     points : list of Point
     original : Point
+    fewest_bytes : int
+        Of the models that were over a limit on bytes; zero if none was.
     """
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.plan, self.trials = evidence, evidence.plan, evidence.division.trials
         self.points: list[Point] = []
+        self.fewest_bytes = 0
         self._each: dict[Candidate, list[Candidate]] = {}
         self.folds = [evidence.panel({t: part}) for t, part in evidence.division.held_out.items()]
         self.tuner = Tuner(evidence)
@@ -58,6 +63,8 @@ class SizeSearch:
         A larger model of the same kind is seldom worse, so noise alone should not displace it.
         """
         least, panel = min(points, key=lambda point: point.pooled_loss), self.evidence.compared
+        if self.plan.tabulates:  # the user's own folds: the table's least loss is what they expect
+            return least
         reports = self.evidence.division.validation is not None and panel.trials == [0]
 
         def score(point: Point) -> Array:
@@ -112,6 +119,7 @@ class SizeSearch:
         builder = self.trials[0].builders[number]
         run: list[tuple[int, Point]] = []
         failures: list[float] = []
+        unbounded = not self.plan.wants_smallest and min(top, self.plan.budget.bytes) == np.inf
         for step, point in self._rungs(number, top):
             run = [*run, (step.size, point)] if point.holds else []
             if hurried and run and step.size + 1 >= GROWTH * run[0][0] and len(run) > 1:
@@ -119,6 +127,8 @@ class SizeSearch:
             failures += [] if run else [point.worst.bound]
             reach = min(top, builder.largest or 0)  # a list is not worth giving up on
             if hurried and reach and not run and _hopeless(failures, step.size, reach):
+                break
+            if unbounded and _stalled([point.pooled_loss for _, point in run], step.size):
                 break
         for _, point in run:
             point.qualifies = True
@@ -131,6 +141,8 @@ class SizeSearch:
         for step in builder.ladder(top):
             each = self.tuner.build(number, step)
             too_large = each[0] is not None and most < np.inf and each[0].n_bytes > most
+            if too_large and each[0] is not None:
+                self.fewest_bytes = min(each[0].n_bytes, self.fewest_bytes or each[0].n_bytes)
             for _ in range(_AIMS if too_large and builder.largest else 0):
                 if each[0] is None or each[0].n_bytes <= most:
                     break
@@ -196,3 +208,11 @@ def _hopeless(bounds: list[float], size: int, top: float) -> bool:
         return False
     before, now = np.log1p(np.clip([min(bounds[:-_TREND]), min(bounds)], 0, 1e100))
     return bool(now > _HOPE * (before - now) / _TREND * np.log(top / size) / np.log(GROWTH))
+
+
+def _stalled(losses: list[float], size: int) -> bool:
+    """Say whether doubling the size has gained next to nothing."""
+    if len(losses) < 3 or size < _CHEAP:
+        return False
+    before = min(losses[:-2])
+    return min(losses[-2:]) > before - _STALL * abs(before)

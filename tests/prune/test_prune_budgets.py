@@ -8,7 +8,8 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import brier_score_loss
 
-from cvxprune import PrunedRegressor, adapt, prune
+from cvxprune import PrunedRegressor, UnsupportedModelError, adapt, prune
+from cvxprune.distill.pursuit import Pursuit
 from cvxprune.methods import NotApplicableError
 from tests.families import BOOSTERS, data, output, size, trained, untrained
 
@@ -56,7 +57,9 @@ def test_a_limit_on_bytes_is_filled(family):
     result = prune(model, X, y, max_bytes=most, cv=None)
     assert len(pickle.dumps(result.model, protocol=5)) <= most
     assert 0.9 * most <= result.frontier["n_bytes"].max() <= most
-    with pytest.raises(NotApplicableError, match="max_bytes=100"):
+    with pytest.raises(
+        NotApplicableError, match=r"max_bytes=100\. Its smallest takes [\d,]+ bytes"
+    ):
         prune(model, X, y, max_bytes=100, cv=None)
 
 
@@ -136,3 +139,25 @@ def test_every_size_is_built_from_the_chosen_features():
     model, X, y = trained("xgboost", n=3000, rounds=30, max_depth=6)
     frontier = prune(model, X, y, max_features=2, max_leaves=400, cv=None).frontier
     assert frontier["n_leaves"].between(10, 100).sum() >= 5
+
+
+def test_a_limit_on_features_alone_stops_where_more_leaves_gain_nothing(monkeypatch):
+    model, X, y = trained("hist", n=3000, rounds=150, max_leaf_nodes=31, learning_rate=0.03)
+    asked, build = [], Pursuit.__call__
+    monkeypatch.setattr(Pursuit, "__call__", lambda *a: asked.append(a[1].leaves) or build(*a))
+    result = prune(model, X, y, max_features=1, cv=None)
+    assert max(asked) < 400 < size(model)[1] / 10
+    X, y = data(n=3000, seed=1)
+    best = np.mean((y - X[:, 0]) ** 2)  # the other features' effects have a mean of zero
+    assert np.mean((result.model.predict(X) - y) ** 2) < 1.03 * best
+
+
+def test_what_cannot_be_done_is_refused_before_any_training(monkeypatch):
+    monkeypatch.delattr("cvxprune.selection.folds.regrow")
+    monkeypatch.setattr("cvxprune.methods.means.MAX_LEARNERS", 5)
+    model, X, y = trained("forest", 2)
+    with pytest.raises(NotApplicableError, match="at most 5 of them"):
+        prune(model, X, y, method="forward")
+    named = untrained("forest", True).fit(X, np.where(y, "a", "b"))
+    with pytest.raises(UnsupportedModelError, match="XGBoost's classes"):
+        prune(named, X, np.where(y, "a", "b"), into="xgboost")

@@ -156,8 +156,8 @@ class MembersAdapter(EstimatorAdapter):
     ) -> Any:
         """Return a fitted decision tree; the features of `tree` count that member's columns."""
         like, member = self.members[tree.source or 0], copy.copy(blank)
-        if isinstance(like.random_state, int):
-            member.random_state = like.random_state
+        # A generator's state would take kilobytes, and a fitted tree has no use for it.
+        member.random_state = like.random_state if isinstance(like.random_state, int) else None
         member.n_features_in_ = n_features or self.columns.total
         member.tree_ = nodes.write_tree(
             like.tree_, tree, values, scale, member.n_features_in_, self.seeds
