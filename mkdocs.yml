@@ -22,25 +22,29 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Use:
+  - Guide:
       - settings.md
       - compare.md
-      - models.md
-      - boosters.md
+      - deployment.md
       - estimators.md
+      - significance.md
       - plots.md
       - scale.md
-      - significance.md
       - matlab.md
-  - Methods:
+  - Reference:
       - tolerance.md
+      - models.md
+      - boosters.md
+      - wrappers.md
+      - rankers.md
       - mathematics.md
       - heuristics.md
+      - api.md
+      - architecture.md
   - Benchmarks:
       - default-call.md
       - size.md
+      - budgets.md
       - speed.md
       - method-study.md
       - solver-study.md
-  - api.md
-  - architecture.md
