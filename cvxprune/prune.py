@@ -86,7 +86,8 @@ def prune(
         classifier's AUC may fall by half of it, a rare class's average precision by five times it.
     metric : str or callable, optional
         A scikit-learn scorer to judge by instead, which may fall by ``tolerance * abs(score)``.
-        A function ``(estimator, X, y)`` may call the estimator on that X alone.
+        A function ``(estimator, X, y)`` may call the estimator on that X alone. With `groups`,
+        "ndcg" and "ndcg@k" are known too; for a survival model, "concordance".
     guards : iterable of Guard
         Further things that must hold, from `cvxprune.guards`.
     cv : "auto", None, int or splitter
@@ -95,6 +96,7 @@ def prune(
         nothing.
     groups : array-like, optional
         A label for each row. Rows with the same one are held out together, and count as one unit.
+        For a ranker, these are the queries.
     method : str or Method
         "auto", "splits", "forward", "lasso", "truncate", a heuristic's name, or an object from
         `cvxprune.methods`.

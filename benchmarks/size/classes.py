@@ -8,7 +8,7 @@ from scipy.stats import gmean
 from sklearn.ensemble import RandomForestClassifier
 
 import cvxprune
-from benchmarks.data import NUMBERS, load, split
+from benchmarks.data import NUMBERS
 from benchmarks.pages import table
 from benchmarks.size.curves import measure
 from benchmarks.size.models import ours, parts
@@ -24,11 +24,10 @@ def figures(model, result, measure, test):
 @ours
 def catboost_run(name):
     """Also time the result beside whole trees that are selected until they have its test loss."""
-    X, y = load(name)
-    train, _, test = split(X, y.to_numpy())
+    train, _, test = parts(name, 0)
     kind = catboost.CatBoostRegressor if name in NUMBERS else catboost.CatBoostClassifier
     options = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
-    model = kind(cat_features=list(X.select_dtypes("category")), **options).fit(*train)
+    model = kind(**options).fit(*train)
     result = cvxprune.prune(model, *train)
     row = figures(model, result, measure(name), test)
 
@@ -36,7 +35,7 @@ def catboost_run(name):
     level = max(loss(measure(name), m, *test) for m in (model, result.model))
     dropped = map(dropping.export, range(len(dropping.frontier)))
     rival = next((m for m in dropped if loss(measure(name), m, *test) <= level), model)
-    pool = catboost.Pool(test[0], cat_features=model.get_cat_feature_indices())
+    pool = catboost.Pool(test[0])
     own, other = (
         min(repeat(lambda m=m: m.predict(pool, thread_count=1), number=1, repeat=30))
         for m in (result.model, rival)

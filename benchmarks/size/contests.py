@@ -11,7 +11,7 @@ from benchmarks.size import curves
 SEEDS = range(2)
 CONTESTS = {  # the original, what is counted, and the seeds
     "xgboost-leaves": ("XGBoost", curves.by_leaves, SEEDS),
-    "lightgbm-leaves": ("LightGBM", curves.by_leaves, SEEDS),
+    "lightgbm-leaves": ("LightGBM", curves.by_leaves, SEEDS[:1]),
     "lightgbm-trees": ("LightGBM", curves.by_trees, SEEDS[:1]),
 }
 RANGES = {"45 to 360": (45, 360), "720 and 1,440": (720, 1440), "2,880 and more": (2880, np.inf)}

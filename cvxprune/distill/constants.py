@@ -51,7 +51,10 @@ class Constants:
 
     # Every refit ends when a step gains less than this share of the distance from the teacher.
     converged: float = 1e-3
-    tuned_values: int = 100_000  # larger models keep the setting that was found for smaller ones
+    # Larger models keep the setting that was found for smaller ones: trying the others takes twice
+    # as long as the fit itself.
+    tuned_values: int = 100_000
+    tuned_rounds: int = 128
 
     # Regrowth. A booster's third sweep still gains a point or two; a forest's second gains nothing.
     sweeps: int = 3

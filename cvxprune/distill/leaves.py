@@ -50,9 +50,9 @@ class Routed:
         start = [np.ascontiguousarray(weight * tree.values, dtype=float) for tree, weight in pairs]
         bounds = [np.multiply(w, leaf_bounds(candidate.ensemble, tree)) for tree, w in pairs]
         first = start, candidate.offsets[:, None] + self.score(start)
-        for setting in (
-            settings if sum(map(np.size, start)) <= CONSTANTS.tuned_values else settings[:1]
-        ):
+        rounds, n_values = len(start) / self.data.n_groups, sum(map(np.size, start))
+        tuned = rounds <= CONSTANTS.tuned_rounds and n_values <= CONSTANTS.tuned_values
+        for setting in settings if tuned else settings[:1]:
             fitted = self._minimise(setting, start, bounds, *first, once=bool(found))
             first = first if found else fitted
             trees = [replace(t, values=v / w) for (t, w), v in zip(pairs, fitted[0], strict=True)]

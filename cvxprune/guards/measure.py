@@ -132,5 +132,5 @@ def _labels(rows: HeldOut) -> list[Array]:
     if scoring.classes is not None:
         return [each_class(rows.labels).argmax(axis=1)]
     if scoring.multilabel:
-        return list(1 * (rows.labels.T > 0.5))
+        return list(scoring.likeliest(rows.labels).T)
     return list(scoring.decode(rows.labels).reshape(len(rows), -1).T)

@@ -40,7 +40,7 @@ class Output(NamedTuple):
         """Return the outputs that a raw score stands for."""
         predicted = scoring.predict(score)
         if scoring.multilabel:
-            return [cls.likeliest(column[:, None], np.arange(2)) for column in predicted.T]
+            return list(map(cls.likeliest, scoring.by_label(predicted), scoring.label_sets))
         if scoring.classes is None:
             return [cls(column[:, None]) for column in predicted.T]
         decided = decisions(scoring, score, None)[:, 0].astype(int)

@@ -126,6 +126,7 @@ def _search(
         estimated=held is None,
         sampled_loss=held is not None and held.sample.thinned and plan.metric is None,
         class_weight=division.class_weight,
+        smallest=plan.wants_smallest,
     )
 
 

@@ -84,7 +84,8 @@ class Division:
         blocks = Blocks.of([sample.rows])
         task = Task(plan.ensemble, blocks, plan.budget, plan.solver, plan.seed, None, into)
         task.groups = dataset.groups
-        if plan.method.holds_out:  # such builders do nothing until they are asked for a size
+        # Such builders do nothing until they are asked for a size.
+        if plan.method.holds_out and not plan.ensemble.members:
             plan.method.builders(task)
         return task
 

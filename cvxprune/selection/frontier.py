@@ -75,6 +75,8 @@ class Frontier:
         Whether they are the model's own loss on only a sample of the validation rows.
     class_weight : ndarray or None
         The weights in them.
+    smallest : bool
+        Whether `chosen` is the smallest that qualifies; else it is the best that fits.
     """
 
     points: list[Point]
@@ -88,6 +90,7 @@ class Frontier:
     estimated: bool
     sampled_loss: bool
     class_weight: Array | None
+    smallest: bool
 
     def best_of_each_size(self, whole_curve: bool) -> list[Point]:
         """Return one point for each size, less those that a smaller one beats."""
@@ -104,6 +107,8 @@ class Frontier:
         """The guard that the next smaller size fails, although its loss would do."""
         size = self.chosen.order(self.unit)
         failed = [p for p in self.points if p.order(self.unit) < size and not p.holds]
-        if not failed or (not (below := failed[-1]).risks[0].holds and len(below.risks) > 1):
+        if not (self.smallest and failed):
+            return None
+        if not (below := failed[-1]).risks[0].holds and len(below.risks) > 1:
             return None
         return below.worst.name

@@ -215,6 +215,18 @@ def test_labels_of_several_named_classes_are_judged_by_a_metric():
     assert f"flips in {flips:.1%}" in " ".join(repr(result).split())
 
 
+def test_a_measure_is_kept_for_each_label_of_several_classes():
+    (X, y), held = rows("named labels"), rows("named labels", seed=1)
+    model = MultiOutputClassifier(classifier("forest")).fit(X, y)
+    options = {"validation": held, "max_leaves": 20, "method": "splits", "cv": None}
+    result = cvxprune.prune(model, X, y, guards=cvxprune.guards.Measure("accuracy", 0.2), **options)
+    before, after = ((m.predict(held[0]) == held[1]).mean(axis=0) for m in (model, result.model))
+    assert (after > before - 0.2).all()
+    assert result.limited_by is None  # the limit set the size
+    with pytest.raises(ValueError, match=r"accuracy of output [01]"):
+        cvxprune.prune(model, X, y, guards=cvxprune.guards.Measure("accuracy", 0.0), **options)
+
+
 @pytest.mark.parametrize(
     "limit", [{"max_features": 2, "max_leaves": 12}, {"max_trees": 3}, {"max_bytes": 26_000}]
 )
