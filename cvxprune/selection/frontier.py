@@ -26,6 +26,8 @@ class Point:
         Whether every guard holds here, and at the larger sizes that were tried after it.
     rank : int or None
         Its place among a method's candidates.
+    builder : int or None
+        Which of the method's builders made it.
     change : str
         How far its predictions are from the original's, as a sentence.
     """
@@ -37,6 +39,7 @@ class Point:
     risks: list[Risk] = field(default_factory=list)
     qualifies: bool = False
     rank: int | None = None
+    builder: int | None = None
     change: str = ""
 
     @property

@@ -60,7 +60,7 @@ class SizeSearch:
     def best(self, points: list[Point]) -> Point:
         """Of points in rising size, return the largest that the one of least loss does not beat.
 
-        A larger model of the same kind is seldom worse, so noise alone should not displace it.
+        A larger model from the same builder is seldom worse, so noise alone should not displace it.
         """
         least, panel = min(points, key=lambda point: point.pooled_loss), self.evidence.compared
         if self.plan.tabulates:  # the user's own folds: the table's least loss is what they expect
@@ -72,7 +72,7 @@ class SizeSearch:
             return panel.rows.original if each is None else panel.score(each)
 
         for point in reversed(points[points.index(least) + 1 :]):
-            alike = reports or point.candidate.method in (least.candidate.method, "original")
+            alike = reports or point.builder in (least.builder, None)
             if alike and not self.evidence.yardstick.beats(
                 panel.rows, score(least), score(point), _CERTAIN if reports else _LIKELY
             ):
@@ -150,7 +150,7 @@ class SizeSearch:
                 if (step := Step(min(int(aim), step.size - 1))).size <= below[0]:
                     return
                 each = self.tuner.build(number, step)
-            if point := self._judge(step, each):
+            if point := self._judge(number, step, each):
                 below = step.size, point.candidate.n_bytes if most < np.inf else 0
                 yield step, point
             if too_large:
@@ -158,12 +158,12 @@ class SizeSearch:
 
     def _descend(self, number: int, size: int) -> None:
         while size >= self.plan.ensemble.size([])[0]:
-            point = self._judge(Step(size), self.tuner.build(number, Step(size)))
+            point = self._judge(number, Step(size), self.tuner.build(number, Step(size)))
             if point is None or not point.holds:
                 return
             point.qualifies, size = True, int(size / DESCENT)
 
-    def _judge(self, step: Step, candidates: list[Candidate | None]) -> Point | None:
+    def _judge(self, number: int, step: Step, candidates: list[Candidate | None]) -> Point | None:
         """Return the point of one candidate from each trial, if the real one is within budget."""
         real = candidates[0]
         if real is None or not self.plan.budget.fits(real):
@@ -173,7 +173,7 @@ class SizeSearch:
             candidate or first_trees(trial.task.ensemble, unit, real.count(unit))
             for trial, candidate in zip(self.trials, candidates, strict=True)
         ]
-        point = replace(self.measure(real, each), rank=step.rank)
+        point = replace(self.measure(real, each), rank=step.rank, builder=number)
         point.change = change(self.evidence.reported, each)
         if self.evidence.tests:
             point.risks = self._risks(each) if all(candidates) else [Risk("folds", np.inf, 0)]

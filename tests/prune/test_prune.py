@@ -209,7 +209,7 @@ def spoiled(array, value):
         ({"X": None}, "X must be"),
         ({"X": "rows.csv"}, "X must be"),
         ({"X": X[:0], "y": y[:0]}, "no rows"),
-        ({"sample_weight": spoiled(y, -1)}, "break convexity"),
+        ({"sample_weight": spoiled(y, -1)}, "positive sum"),
         ({"sample_weight": spoiled(y, np.nan)}, "sample_weight contains NaN"),
         ({"sample_weight": 0 * y}, "zero for all rows"),
         ({"sample_weight": 2.0}, "sample_weight must"),
