@@ -220,7 +220,7 @@ def real_tables():
         "faster": size_table(report, "faster"),
         "harder": size_table(harder),
         "losses": loss_table(pd.concat([report, harder])),
-        "validation": validation_table(report, real(FAMILIES, REPORT, SEEDS[:1], True)),
+        "validation": validation_table(report, real(BOOSTERS, REPORT, SEEDS[:1], True)),
     }
 
 
