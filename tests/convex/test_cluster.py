@@ -10,7 +10,7 @@ import pytest
 from cvxprune import Problem
 from cvxprune.data.blocks import Blocks
 
-pytestmark = pytest.mark.usefixtures("client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("client")]
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 
 rng = np.random.default_rng(0)

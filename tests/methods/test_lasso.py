@@ -114,6 +114,7 @@ def test_a_quantile_model_can_be_aimed_at_its_labels(options):
 
 @pytest.mark.parametrize("given", [{}, {"penalty": 0.01}, {"refit": False}], ids=str)
 @pytest.mark.parametrize(("family", "task"), [("gb", "regression"), ("adaboost", 2)])
+@pytest.mark.slow
 def test_the_solver_does_not_change_the_model(family, task, given):
     X, y = data(task)
     stumps = {"estimator": DecisionTreeClassifier(max_depth=1)} if task == 2 else {}  # they repeat

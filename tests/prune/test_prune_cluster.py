@@ -13,7 +13,7 @@ from cvxprune import adapt, prune
 from cvxprune.methods import Lasso
 from tests.families import data, output, size, trained, untrained
 
-pytestmark = pytest.mark.usefixtures("client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("client")]
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 CHUNKS = (10, 0, 250, 1, 139)
 

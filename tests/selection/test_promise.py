@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.scenarios import Scenario
 
-pytestmark = pytest.mark.filterwarnings("ignore:The y_prob values")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The y_prob values")]
 
 
 @pytest.mark.parametrize("seeds", [(1008, 1017, 1022), (1009, 1026, 1040, 1059)], ids=str)

@@ -11,6 +11,8 @@ import pytest
 
 from cvxprune import ConstrainedExponential, PenalizedMSE, compare_solvers
 
+pytestmark = pytest.mark.slow
+
 H = np.random.default_rng(0).normal(size=(60, 6))
 y = np.sign(H[:, :3].sum(axis=1))
 
