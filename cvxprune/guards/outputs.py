@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from cvxprune.data.scoring import Scoring, class_positions, each_class
 from cvxprune.guards.agreement import decide, decisions
 from cvxprune_adapters.tree import Array
