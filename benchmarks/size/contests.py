@@ -78,11 +78,11 @@ def lop_table(found):
 
 
 def plot():
-    """Draw every set's curves by leaves, for the early-stopped LightGBM on the first seed."""
+    """Draw every set's curves by leaves, for the XGBoost on the first seed."""
     figure, axes = plt.subplots(2, 4, figsize=(13, 6), layout="constrained")
     for name, ax in zip(REPORT, axes.flat, strict=True):
-        own, rival, _ = curves.by_leaves("LightGBM", name, 0)
-        level = curves.original_loss("LightGBM", name, 0)
+        own, rival, _ = curves.by_leaves("XGBoost", name, 0)
+        level = curves.original_loss("XGBoost", name, 0)
         for curve, label in [(own, "cvxprune"), (rival, "tuned retraining")]:
             shown = curve.sizes >= 11
             ax.plot(curve.sizes[shown], curve.losses[shown] / level, "o-", ms=3, label=label)
