@@ -92,11 +92,8 @@ class Pursuit:
         for group, k in zip(self.groups, self.outputs, strict=True):
             group.weigh(self.curvature[k].mean(axis=0), self.setting.ridge)
 
-    def _gradient(self, blend: float) -> Array:
-        return self.unit * self.data.gradient(blend, self.score)
-
     def _slope(self, blend: float) -> Slope:
-        gradient = self._gradient(blend)
+        gradient = self.unit * self.data.gradient(blend, self.score)
         return gradient, [
             g.sums(gradient[k]) for g, k in zip(self.groups, self.outputs, strict=True)
         ]
@@ -236,15 +233,15 @@ class Pursuit:
     def _candidates(self, settings: list[Setting]) -> list[Candidate]:
         """Return the model after one Newton step toward each setting."""
         data = self.data
-        gradients = {blend: self._gradient(blend) for blend in {s.blend for s in settings[1:]}}
+        sums = {blend: self._slope(blend)[1] for blend in {s.blend for s in settings[1:]}}
         offsets = np.tile(data.centre, (len(settings), 1))
         trees: list[list[Tree]] = [[] for _ in settings]
-        for group, k in zip(self.groups, self.outputs, strict=True):
-            sums, tables = {blend: group.sums(g[k]) for blend, g in gradients.items()}, []
+        for g, (group, k) in enumerate(zip(self.groups, self.outputs, strict=True)):
+            tables = []
             for offset, setting in zip(offsets, settings, strict=True):
                 values = group.values
                 if setting != self.setting:
-                    values = values + group.newton(sums[setting.blend], setting.ridge)
+                    values = values + group.newton(sums[setting.blend][g], setting.ridge)
                 steps = np.zeros((len(group.direction), values.shape[1]))
                 steps[group.columns] = values * self.unit[k, 0]
                 offset[k], steps[0] = offset[k] + steps[0], 0
