@@ -107,7 +107,8 @@ def unusual_row(name):
 
 def unusual_table():
     rows = [["model", "time", "times its own training", "peak GiB", "times fewer leaves"]]
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+    # A spawned process would inherit this one's peak.
+    with ProcessPoolExecutor(1, get_context("forkserver"), max_tasks_per_child=1) as pool:
         return {"unusual": table([*rows, *pool.map(unusual_row, UNUSUAL)])}
 
 

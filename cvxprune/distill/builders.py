@@ -12,8 +12,7 @@ from cvxprune.distill.collapse import as_votes, collapse
 from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.forward import ForwardSelection
 from cvxprune.distill.leaves import Routed
-from cvxprune.distill.regrow import regrow
-from cvxprune.distill.targets import DistillationSet, Setting
+from cvxprune.distill.targets import Setting
 from cvxprune.distill.weights import reweigh
 
 
@@ -48,21 +47,6 @@ def revoted(
     cut = filter(None, (_collapse(selection, budget, spread) for spread in spreads))
     found = [reweigh(as_votes(routed.candidate), data, solver) for routed in cut]
     return sorted(found, key=lambda c: data.loss(0, (c.score(data.rows) - data.rows.margin).T))[:1]
-
-
-def regrown(data: DistillationSet, budget: Budget, settings: list[Setting]) -> list[Candidate]:
-    """Return new trees of equal size: as many as allowed, or as suit the leaves."""
-    groups, largest = data.n_groups, min(data.largest_tree, 2.0**budget.depth)
-    n_leaves = min(budget.leaves, budget.trees * largest) / groups
-    rounds = budget.trees // groups if budget.trees < np.inf else np.inf
-    if budget.leaves < np.inf:
-        shape = CONSTANTS.forest_shape if data.real.ensemble.kind == "averaged" else 1
-        rounds = min(rounds, max(np.sqrt(n_leaves / shape), np.ceil(n_leaves / largest)))
-    rounds = max(int(rounds), 1)
-    tree_leaves = int(min(max(n_leaves // rounds, 1), largest))
-    depth = int(min(budget.depth, tree_leaves))
-    data = data.thinned(rounds * tree_leaves * groups)
-    return regrow(data, rounds, tree_leaves, depth, settings[0]).refit(settings)
 
 
 def _collapse(selection: ForwardSelection, budget: Budget, spread: float) -> Routed | None:

@@ -56,10 +56,11 @@ class Constants:
     tuned_values: int = 100_000
     tuned_rounds: int = 128
 
-    # Regrowth. A booster's third sweep still gains a point or two; a forest's second gains nothing.
-    sweeps: int = 3
-    last_share: float = 0.01  # of a booster's first tree's: equal shares lose up to 10 points
-    growth_ridge: float = 2.0  # from 0.3 to 8 makes no difference
+    # Regrowth. Sweeps after a start from nothing, and from a smaller model: one more gains nothing,
+    # nor does any for a forest classifier.
+    sweeps: tuple[int, int] = (2, 1)
+    last_share: float = 0.1  # of a booster's first tree's: 0.01 and 0.4 both lose half a point
+    growth_ridge: float = 2.0  # for a forest: from 0.3 to 8 makes no difference
     forest_shape: float = 16.0  # leaves in a tree over trees; 6 and 40 both lose half a point
     sketch_width: int = 8  # mixtures of many outputs that choose the splits, as in SketchBoost
     deep_from: int = 2_000  # leaves, from which a regression forest tries deep trees too

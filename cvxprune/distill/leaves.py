@@ -38,11 +38,11 @@ class Routed:
             score[tree.outputs] += table.take(at, axis=0).T
         return score
 
-    def refit(self, settings: list[Setting]) -> list[Candidate]:
+    def refit(self, settings: list[Setting], shrink: bool = False) -> list[Candidate]:
         """Return the leaves that minimise the loss plus a ridge on their change, by setting.
 
-        The fit for each further setting is one Newton step from that for the first. A very large
-        model is only fitted under the first.
+        With `shrink`, the ridge is on the values themselves. The fit for each further setting is
+        one Newton step from that for the first. A very large model is only fitted under the first.
         """
         candidate = self.candidate
         found: list[Candidate] = []
@@ -50,6 +50,8 @@ class Routed:
         start = [np.ascontiguousarray(weight * tree.values, dtype=float) for tree, weight in pairs]
         bounds = [np.multiply(w, leaf_bounds(candidate.ensemble, tree)) for tree, w in pairs]
         first = start, candidate.offsets[:, None] + self.score(start)
+        if shrink:
+            start = [s * (t.left >= 0)[:, None] for s, (t, _) in zip(start, pairs, strict=True)]
         rounds, n_values = len(start) / self.data.n_groups, sum(map(np.size, start))
         tuned = rounds <= CONSTANTS.tuned_rounds and n_values <= CONSTANTS.tuned_values
         for setting in settings if tuned else settings[:1]:

@@ -2,213 +2,112 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
+from cvxprune.budget import Budget
 from cvxprune.candidate import Candidate
-from cvxprune.distill import histograms
-from cvxprune.distill.bounds import clip
 from cvxprune.distill.constants import CONSTANTS
-from cvxprune.distill.leaves import Routed, backfit
-from cvxprune.distill.sketch import Sketch
-from cvxprune.distill.splits import Binned
+from cvxprune.distill.leaves import Routed
+from cvxprune.distill.single_tree import grow_tree
 from cvxprune.distill.targets import DistillationSet, Setting
-from cvxprune_adapters.compiled import compiled
-from cvxprune_adapters.tree import Array
-
-_KEPT_CELLS = 2**21  # of histograms: 32 MB
+from cvxprune_adapters.tree import Array, Tree
 
 
-def regrow(
-    data: DistillationSet, rounds: int, n_leaves: int, depth: int, setting: Setting
-) -> Routed:
-    """Return this many trees for each output, of at most these leaves and this depth each.
+class Regrowth:
+    """Builds trees of equal size: as many as allowed, or as suit the leaves.
 
-    At first a share of the teacher stands in for each tree. A new tree takes the place of
-    its share and makes up for the errors of the others; further sweeps grow each again.
+    At first a share of the teacher stands in for each new tree. The tree takes the place of its
+    share and makes up for the errors of the others; sweeps then grow each again. A call starts
+    from the last one's trees, if they are of the same size.
     """
-    ensemble, binned = data.ensemble, data.splits.binned
-    simplex, width = ensemble.contract.simplex, ensemble.trees[0].values.shape[1]
-    outputs = [slice(k, k + width) for k in range(0, ensemble.n_outputs, width)] * rounds
-    offsets = ensemble.offsets if simplex else data.centre
-    weight = 1 / rounds if simplex else 1.0
-    limits = (0.0, weight, weight) if simplex else (-np.inf, np.inf, 0.0)
-    averaged = data.real.ensemble.kind == "averaged"
-    shares = np.geomspace(1, 1 if averaged else CONSTANTS.last_share, rounds)
-    shares = np.repeat(shares / shares.sum(), len(outputs) // rounds)
-    whole, score = data.teacher - offsets[:, None], data.teacher.copy()
-    grown: dict[int, tuple[Sketch, Array, Array]] = {}
-    for t, k in [*enumerate(outputs)] * (1 if simplex else CONSTANTS.sweeps):
-        present = grown[t][1].take(grown[t][2], axis=0).T if t in grown else shares[t] * whole[k]
-        if t % max(len(outputs) // rounds // 4, 1) == 0:  # one class of many hardly moves the rest
-            gradients, curvatures = data.gradient(setting.blend, score), data.safe_curvature(score)
-        curvature, ridge = curvatures[k], CONSTANTS.growth_ridge * data.row_curvature[k]
-        slope = gradients[k] - curvature * present  # as it would be without this tree
-        if width <= CONSTANTS.sketch_width or binned.monotone.any():
-            derivatives = np.ascontiguousarray(slope + 1j * curvature)
-            parent, test, values, at = _grow(binned, derivatives, n_leaves, depth, ridge, *limits)
-        else:
-            parent, test, at = _grow_sketched(binned, slope, curvature, n_leaves, depth, ridge, t)
-            values = _leaf_values(slope, curvature, at, 2 * len(test) + 1, ridge, limits)
+
+    def __init__(self, data: DistillationSet) -> None:
+        self.whole, self.ensemble = data, data.ensemble
+        self.averaged = data.real.ensemble.kind == "averaged"
+        self.simplex = self.ensemble.contract.simplex
+        # A booster may have fitted noise, which only a ridge on the values themselves takes out.
+        self.shrinks = not (self.averaged or self.simplex)
+        self.shape, self.last = (0, 0), list[Tree]()
+
+    def __call__(self, budget: Budget, settings: list[Setting]) -> list[Candidate]:
+        """Return a model that fills the budget, fitted under each of the settings."""
+        rounds, shape = self._divide(budget)
+        count, groups = rounds * self.whole.n_groups, self.whole.n_groups
+        earlier = self.last[:count] if shape == self.shape else []
+        self.data, self.shape = self.whole.thinned(count * shape[0]), shape
+        self._start(rounds, earlier)
+        sweeps = 0 if self.simplex else CONSTANTS.sweeps[bool(earlier)]
+        for turn, t in enumerate([*range(len(earlier), count), *[*range(count)] * sweeps]):
+            if turn % max(groups // 4, 1) == 0:  # one class of many hardly moves the rest
+                gradient = self.data.gradient(settings[0].blend, self.score)
+                curvature = self.data.safe_curvature(self.score)
+            self._regrow(t, gradient, curvature, settings[0])
+        trees, weights = list(self.trees.values()), np.full(count, self.weight)
+        candidate = Candidate(self.ensemble, trees, weights, self.offsets, "regrow")
+        routed = Routed(candidate, list(self.routes.values()), self.data)
+        found = routed.refit(settings, self.shrinks)
+        self.last = found[0].trees
+        del self.routes, self.score, self.excess
+        return found
+
+    def _divide(self, budget: Budget) -> tuple[int, tuple[int, int]]:
+        """Return the trees for each output, and the most leaves and the greatest depth of each."""
+        groups, largest = self.whole.n_groups, min(self.whole.largest_tree, 2.0**budget.depth)
+        n_leaves = min(budget.leaves, budget.trees * largest) / groups
+        rounds = budget.trees // groups if budget.trees < np.inf else np.inf
+        if budget.leaves < np.inf:
+            shape = CONSTANTS.forest_shape if self.averaged else 1
+            rounds = min(rounds, max(np.sqrt(n_leaves / shape), np.ceil(n_leaves / largest)))
+        rounds = max(int(rounds), 1)
+        tree_leaves = int(min(max(n_leaves // rounds, 1), largest))
+        return rounds, (tree_leaves, int(min(budget.depth, tree_leaves)))
+
+    def _start(self, rounds: int, earlier: list[Tree]) -> None:
+        """Let the earlier trees make room for the new ones' shares of the teacher."""
+        data = self.data
+        self.offsets = self.ensemble.offsets if self.simplex else data.centre
+        self.weight = 1 / rounds if self.simplex else 1.0
+        self.excess = data.teacher - self.offsets[:, None]
+        shares = np.geomspace(1, 1 if self.averaged else CONSTANTS.last_share, rounds)
+        self.shares = shares / shares.sum()
+        kept = self.shares[: len(earlier) // data.n_groups].sum()
+        scale = 1 if self.simplex else kept  # there the weights have fallen instead
+        self.trees = {t: replace(old, values=scale * old.values) for t, old in enumerate(earlier)}
+        self.routes = {t: data.rows.leaves(old).astype(np.uint32) for t, old in enumerate(earlier)}
+        self.score = data.teacher - kept * self.excess
+        for t, tree in self.trees.items():
+            self.score[tree.outputs] += self._output(t)
+
+    def _outputs(self, t: int) -> slice:
+        width = self.ensemble.n_outputs // self.data.n_groups
+        first = t % self.data.n_groups * width
+        return slice(first, first + width)
+
+    def _output(self, t: int) -> Array:
+        """Return what a tree adds to the score, or the share that stands in for it."""
+        if t not in self.trees:
+            return self.shares[t // self.data.n_groups] * self.excess[self._outputs(t)]
+        return (self.weight * self.trees[t].values).take(self.routes[t], axis=0).T
+
+    def _regrow(self, t: int, gradient: Array, curvature: Array, setting: Setting) -> None:
+        """Grow one tree anew, and keep it unless the old one was better."""
+        data, k, present = self.data, self._outputs(t), self._output(t)
+        ridge = (setting.ridge if self.shrinks else CONSTANTS.growth_ridge) * data.row_curvature[k]
+        limits = (0.0, self.weight, self.weight) if self.simplex else (-np.inf, np.inf, 0.0)
+        slope = gradient[k] - curvature[k] * present  # as it would be without this tree
+        sketch, values, at = grow_tree(
+            data.splits.binned, slope, curvature[k], self.shape, ridge, limits, t
+        )
         change = values.take(at, axis=0).T - present
-        # A tree that is grown greedily can be worse than the one that it would replace.
-        if t not in grown or np.vdot(change, slope + curvature * (present + change / 2)) < 0:
-            grown[t] = Sketch(parent, test), values, at
-            score[k] += change
-    trees = []
-    for (sketch, values, at), k in zip(grown.values(), outputs, strict=True):
+        if (old := self.trees.get(t)) is not None:
+            rise = np.vdot(change, slope + curvature[k] * (present + change / 2))
+            leaves = np.delete(values, sketch.parent, axis=0), old.values[old.left < 0]
+            new_size, old_size = (np.square(part).sum(axis=0) @ ridge / 2 for part in leaves)
+            if rise + self.shrinks * (new_size - old_size) >= 0:
+                return
         cover = sketch.totals(np.bincount(at, data.cover, len(values)))
-        trees += sketch.trees(data.splits, [values / weight], cover, k.start)[0]
-    candidate = Candidate(ensemble, trees, np.full(len(trees), weight), offsets, "regrow")
-    return Routed(candidate, [at for _, _, at in grown.values()], data)
-
-
-def _grow_sketched(
-    binned: Binned,
-    slope: Array,
-    curvature: Array,
-    n_leaves: int,
-    depth: int,
-    ridge: Array,
-    seed: int,
-) -> tuple[Array, Array, Array]:
-    """Grow a tree for a few random mixtures of many outputs; return its sketch and rows' leaves."""
-    mixtures = np.random.default_rng(seed).standard_normal((CONSTANTS.sketch_width, len(slope)))
-    unit = ridge[:, None] ** -0.5
-    derivatives = mixtures @ (unit * slope) + 1j * (unit**2 * curvature).mean(axis=0)
-    ones = np.ones(len(mixtures))
-    parent, test, _, at = _grow(binned, derivatives, n_leaves, depth, ones, -np.inf, np.inf, 0.0)
-    return parent, test, at
-
-
-def _leaf_values(
-    slope: Array, curvature: Array, at: Array, n_nodes: int, ridge: Array, limits: tuple[float, ...]
-) -> Array:
-    """Return the values after one Newton step from zero."""
-    values = np.zeros((n_nodes, len(slope)))
-    bounds = np.array([values + limits[0], values + limits[1]])
-    backfit(slope.copy(), curvature, at, values, values.copy(), bounds, limits[2], ridge / 100)
-    return values
-
-
-@compiled
-def _grow(
-    binned: Binned,
-    derivatives: Array,
-    n_leaves: int,
-    depth: int,
-    ridge: Array,
-    least: float,
-    most: float,
-    total: float,
-) -> tuple[Array, Array, Array, Array]:
-    """Grow one tree, best leaf first; return its sketch, its nodes' values and each row's leaf."""
-    width, n_rows = derivatives.shape
-    n_nodes = 2 * n_leaves - 1
-    parent, test = np.zeros(n_leaves - 1, np.intp), np.zeros(n_leaves - 1, np.intp)
-    values, low = np.zeros((n_nodes, width)), np.full((n_nodes, width), least)
-    high, gain = np.full((n_nodes, width), most), np.zeros(n_nodes)
-    best, level = np.zeros(n_nodes, np.intp), np.zeros(n_nodes, np.intp)
-    start, stop = np.zeros(n_nodes, np.intp), np.full(n_nodes, n_rows)
-    order, spare = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
-    for row in range(n_rows):
-        order[row] = row
-    # Open leaves keep their histograms while there is room, so that one child's gives the other's.
-    room = min(n_leaves, max(_KEPT_CELLS // (width * binned.n_cells), 1))
-    counted = np.empty((room + 2, width, binned.n_cells + 1), np.complex128)
-    at, place = np.zeros(n_rows, np.uint32), np.zeros(n_nodes, np.intp)
-    n_splits, node = 0, 0
-    while True:
-        small, large = max(2 * n_splits - 1, 0), 2 * n_splits
-        new = range(small, large + 1)
-        if stop[small] - start[small] > stop[large] - start[large]:
-            small, large = large, small
-        place[small] = min(n_splits, room)
-        rows = order[start[small] : stop[small]]
-        histograms.count(binned, rows, derivatives, counted[place[small]])
-        if n_splits and place[node] < room:
-            place[large] = place[node]
-            histograms.subtract(counted[place[large]], counted[place[small]])
-        elif n_splits:
-            place[large], rows = room + 1, order[start[large] : stop[large]]
-            histograms.count(binned, rows, derivatives, counted[room + 1])
-        for child in new:
-            for k in range(width):  # each value is shrunk toward its parent's
-                sums = counted[place[child], k, -1]
-                values[child, k] = (ridge[k] * values[node, k] - sums.real) / (sums.imag + ridge[k])
-                if child:
-                    low[child, k], high[child, k] = low[node, k], high[node, k]
-            clip(values[child], low[child], high[child], total)
-        sign = binned.monotone[binned.slot[best[node]]] if n_splits else 0
-        if sign:
-            lower, upper = 2 * n_splits - (sign > 0), 2 * n_splits - (sign < 0)
-            for k in range(width):
-                high[lower, k] = low[upper, k] = middle = (values[lower, k] + values[upper, k]) / 2
-                values[lower, k] = min(values[lower, k], middle)
-                values[upper, k] = max(values[upper, k], middle)
-        for child in new:
-            if level[child] < depth and n_splits < n_leaves - 1:
-                allowed = histograms.open_slots(binned, parent, test, child)
-                gain[child], best[child] = _best_test(
-                    binned,
-                    counted[place[child]],
-                    allowed,
-                    ridge,
-                    values[child],
-                    low[child],
-                    high[child],
-                )
-        node = 0
-        for other in range(2 * n_splits + 1):
-            if gain[other] > gain[node]:
-                node = other
-        if n_splits == n_leaves - 1 or gain[node] <= 0:
-            return parent[:n_splits], test[:n_splits], values[: 2 * n_splits + 1], at
-        parent[n_splits], test[n_splits], gain[node] = node, best[node], 0
-        left, column = binned.left[best[node]], binned.columns[binned.slot[best[node]]]
-        middle_row, n_right, first = start[node], 0, 2 * n_splits + 1
-        for row in order[start[node] : stop[node]]:
-            goes_left = left[column[row]]
-            order[middle_row] = spare[n_right] = row
-            at[row] = first + 1 - goes_left
-            middle_row, n_right = middle_row + goes_left, n_right + 1 - goes_left
-        for i in range(n_right):
-            order[middle_row + i] = spare[i]
-        start[first], stop[first] = start[node], middle_row
-        start[first + 1], stop[first + 1] = middle_row, stop[node]
-        level[first] = level[first + 1] = level[node] + 1
-        n_splits += 1
-
-
-@compiled
-def _best_test(
-    binned: Binned,
-    histogram: Array,
-    allowed: Array,
-    ridge: Array,
-    value: Array,
-    low: Array,
-    high: Array,
-) -> tuple[float, int]:
-    """Return the gain and number of the best test, for children that start from this value."""
-    left, gains = np.empty(len(binned.slot), np.complex128), np.zeros(len(binned.slot))
-    signs = np.empty(len(gains))
-    for t in range(len(gains)):
-        signs[t] = binned.monotone[binned.slot[t]]
-    for k in range(len(histogram)):
-        histograms.left_sums(binned, histogram[k], left)
-        whole, start, damping = histogram[k, -1], value[k], ridge[k]
-        down, up = low[k] - start, high[k] - start
-        for t in range(len(gains)):
-            here, there = left[t].imag, whole.imag - left[t].imag
-            g, other = left[t].real + here * start, whole.real - left[t].real + there * start
-            step = min(max(-g / (here + damping), down), up)
-            rest = min(max(-other / (there + damping), down), up)
-            gain = -step * (2 * g + (here + damping) * step)
-            gain -= rest * (2 * other + (there + damping) * rest)
-            valid = (signs[t] * (rest - step) >= 0) & (min(here, there) > 1e-9 * whole.imag)
-            gains[t] += gain if valid else -np.inf
-    gain, best = 0.0, 0
-    for t in range(len(gains)):
-        if gains[t] > gain and allowed[binned.slot[t]]:
-            gain, best = gains[t], t
-    return gain, best
+        ((self.trees[t],),) = sketch.trees(data.splits, [values / self.weight], cover, k.start)
+        self.routes[t] = at
+        self.score[k] += change

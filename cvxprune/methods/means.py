@@ -16,6 +16,7 @@ from cvxprune.distill.features import with_features
 from cvxprune.distill.forward import MAX_LEARNERS, ForwardSelection
 from cvxprune.distill.pursuit import Pursuit
 from cvxprune.distill.queries import distillation_set
+from cvxprune.distill.regrow import Regrowth
 from cvxprune.distill.symmetric import SymmetricBoosting
 from cvxprune.distill.targets import DistillationSet, Setting
 from cvxprune.methods.base import NotApplicableError, Task
@@ -63,6 +64,10 @@ class Means:
         return Pursuit(self.data)
 
     @cached_property
+    def _regrowth(self) -> Regrowth:
+        return Regrowth(self.data)
+
+    @cached_property
     def _symmetric(self) -> SymmetricBoosting:
         return SymmetricBoosting(self.data)
 
@@ -86,7 +91,7 @@ class Means:
         """Return the builder that grows trees of equal size."""
         if unit == "leaves":  # fewer cannot tell the classes apart
             smallest = max(smallest, int(min(self.task.ensemble.n_outputs, self.budget.leaves / 2)))
-        return self._sized(lambda *order: builders.regrown(self.data, *order), unit, smallest)
+        return self._sized(lambda *order: self._regrowth(*order), unit, smallest)
 
     def whole(self, unit: Unit, smallest: int, refit_leaves: bool) -> list[Builder]:
         """Return the builder that keeps whole trees, if it can be had."""

@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.optimize import nnls
+from sklearn.linear_model import Ridge
 
 from cvxprune import adapt
 from cvxprune.budget import Budget
@@ -17,7 +18,7 @@ from cvxprune.distill.collapse import collapse
 from cvxprune.distill.forward import ForwardSelection
 from cvxprune.distill.leaves import Routed
 from cvxprune.distill.pursuit import Pursuit
-from cvxprune.distill.regrow import regrow
+from cvxprune.distill.regrow import Regrowth
 from cvxprune.distill.targets import DistillationSet, Setting
 from tests.adapters.cases_boosters import rows_for
 from tests.families import trained, untrained
@@ -116,7 +117,7 @@ def test_each_split_candidate_sums_the_rows_that_it_sends_left(kind):
 
 def test_a_regrown_stump_has_the_best_split():
     data = distillation_set(*trained("gb"))
-    (tree,) = regrow(data, 1, 2, 1, Setting(blend=0.0)).candidate.trees
+    (tree,) = Regrowth(data)(Budget(trees=1, depth=1), [Setting(0.0, 0.5)])[0].trees
     target, weight, encoded = data.target(0)[:, 0], data.rows.weight, data.rows.encoded
 
     def error(feature, threshold):
@@ -126,6 +127,24 @@ def test_a_regrown_stump_has_the_best_split():
 
     best = min(error(test.feature, test.threshold) for test in data.splits.tests)
     assert error(tree.feature[0], tree.threshold[0]) == pytest.approx(best, rel=1e-3)
+
+
+def test_regrown_leaves_solve_the_ridge_regression_for_their_splits():
+    data = distillation_set(*trained("gb"))
+    regrowth = Regrowth(data)
+    for count in (2, 4):  # the second starts from the first
+        (found,) = regrowth(Budget(trees=count, depth=2), [Setting(1.0, 128.0)])
+    rows, target = regrowth.data.rows, regrowth.data.target(1.0)[:, 0] - found.offsets
+    leaves = [(tree, leaf) for tree in found.trees for leaf in np.flatnonzero(tree.left < 0)]
+    design = np.transpose([rows.leaves(tree) == leaf for tree, leaf in leaves])
+    exact = Ridge(128.0, fit_intercept=False).fit(design, target, rows.weight).coef_
+
+    def objective(values):
+        return rows.weight @ (design @ values - target) ** 2 + 128.0 * values @ values
+
+    values = np.array([tree.values[leaf, 0] for tree, leaf in leaves])
+    assert len(found.trees) == 4
+    assert objective(values) == pytest.approx(objective(exact), rel=2e-3)
 
 
 def test_pursuit_ends_at_the_ridge_solution_for_its_splits():
