@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from threading import Lock
@@ -52,5 +53,8 @@ def side_by_side(
     jobs: Sequence[Callable[[], T]], n_jobs: int | None, shared: bool = False
 ) -> list[T]:
     """Return the results of jobs that run through joblib; `shared` ones always in threads."""
-    kind = {"require": "sharedmem"} if shared else {"prefer": "threads"}
-    return Parallel(min(_cores(n_jobs), len(jobs)), **kind)(delayed(job)() for job in jobs)
+    count = min(_cores(n_jobs), len(jobs))
+    if not shared or count == 1:
+        return Parallel(count, prefer="threads")(delayed(job)() for job in jobs)
+    with ThreadPoolExecutor(count) as pool:  # joblib would look for results only every 10 ms
+        return list(pool.map(lambda job: job(), jobs))

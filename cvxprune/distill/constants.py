@@ -49,8 +49,10 @@ class Constants:
     # points, and no limit on them 8.
     table_share: float = 0.25
 
-    # Every refit ends when a step gains less than this share of the distance from the teacher.
+    # A refit ends when a step gains less than this share of the distance from the teacher. The
+    # late steps of backfitting take half its time, and gain nothing on new rows.
     converged: float = 1e-3
+    backfitted: float = 1e-2
     # Larger models keep the setting that was found for smaller ones: trying the others takes twice
     # as long as the fit itself.
     tuned_values: int = 100_000

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 
-from cvxprune.distill import bitsets
+from cvxprune.distill import bitsets, triangular
 from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.elimination import Elimination
 from cvxprune.distill.monotone import MIXED, directions, keep_signs
@@ -105,7 +103,10 @@ class Indicators:
         """Return the Newton step under a ridge, given the sums of the loss's gradient."""
         factor = self._factor if ridge == self.ridge else self._factorise(ridge)
         slope = sums + ridge * self.penalised(self.values)
-        solve = partial(cho_solve, (factor, True), check_finite=False)
+
+        def solve(right: Array) -> Array:
+            return triangular.solve(factor, triangular.solve(factor, right), transposed=True)
+
         if not self.direction.any():
             return -solve(slope)
         free = (self.values - solve(slope))[:, 0]
@@ -129,7 +130,7 @@ class Indicators:
         among = self._unit * bitsets.overlaps(sampled, sampled, True)
         slope = sums + self.ridge * self.penalised(self.values)
         both = np.vstack([cross, slope.T]).T
-        solved = solve_triangular(self._factor, both, lower=True, check_finite=False).T
+        solved = triangular.solve(self._factor, both).T
         known, known_slope = solved[: len(side)], solved[len(side) :]
         rest = among + among.T - known @ known.T
         rest[np.diag_indices_from(rest)] += self.ridge + self._unit - among.diagonal()
@@ -149,15 +150,12 @@ class Indicators:
         self.values = np.vstack([self.values, np.zeros((len(taken), self.values.shape[1]))])
         self._sampled = np.vstack([self._sampled, new.sampled[taken]])
         self._gram = _bordered(self._gram, new.cross[taken], new.among[block])
-        corner = cholesky(new.rest[block], lower=True, check_finite=False)
+        corner = np.linalg.cholesky(new.rest[block])
         self._factor = _bordered(self._factor, new.known[taken], corner)
 
     def harms(self) -> Elimination:
         """Return what removing each column would cost, once the others have made up for it."""
-        lower = lapack.dpotri(self._factor, lower=True)[0]
-        inverse = lower + lower.T
-        inverse[np.diag_indices_from(inverse)] /= 2
-        return Elimination(inverse, self.values.T)
+        return Elimination(triangular.inverse(self._factor), self.values.T)
 
     def keep(self, splits: Array, values: Array) -> None:
         """Remove all other splits, given every column's refitted value; `weigh` must follow."""
@@ -178,7 +176,7 @@ class Indicators:
         damped = np.array(self._gram, order="F")
         # A column may have a row or so that the sample has missed.
         damped[np.diag_indices_from(damped)] += ridge * (self.columns > 0) + self._unit
-        return cholesky(damped, lower=True, overwrite_a=True, check_finite=False)
+        return triangular.factorise(damped)
 
 
 def _bordered(matrix: Array, below: Array, corner: Array) -> Array:
