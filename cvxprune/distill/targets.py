@@ -65,7 +65,8 @@ class DistillationSet:
     teacher : ndarray
         The score to imitate.
     row_curvature : ndarray of shape (n_outputs,)
-        The loss's second derivative for a row of average weight.
+        The loss's second derivative for a row of average weight, under the best constant: the unit
+        of the ridge. Under a teacher that is sure of every row, it would be next to nothing.
     """
 
     def __init__(
@@ -79,9 +80,10 @@ class DistillationSet:
         self._learn_from(*_with_synthetic(real, seed, self._needed(n_leaves)))
         self.centre = np.average(self.teacher, axis=1, weights=self.rows.weight)
         self._importances = self._importance()[:, None]
-        curvature = self.curvature(self.teacher)
-        self.row_curvature = np.maximum(curvature.sum(axis=1) / len(real), 1e-100)
-        spread = np.sum(curvature * (self.teacher - self.centre[:, None]) ** 2)
+        mean = np.average(self._soft, axis=0, weights=self.rows.weight, keepdims=True)
+        constant = self.scoring.link(mean).T - self._margin
+        self.row_curvature = np.maximum(self.curvature(constant).sum(axis=1) / len(real), 1e-100)
+        spread = np.sum(self.curvature(self.teacher) * (self.teacher - self.centre[:, None]) ** 2)
         self.negligible = 1e-10 * float(spread) + 1e-200
 
     def _learn_from(self, rows: Rows, anchors: Array) -> None:
