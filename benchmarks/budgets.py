@@ -30,7 +30,6 @@ BUDGETS = {
     "8 features": {"max_features": 8},
 }
 FACTORS = (1.5, 2, 4)
-MOST_LEAVES = 1000  # of ours under a limit on features, which alone would try every size
 TRIALS, FURTHER_TRIALS = 25, 12  # at the limit; at each larger size, from the last one's best
 
 
@@ -44,8 +43,7 @@ def our_run(name, limits):
     """Return the test loss of each row, the original's mean, the bytes and the CPU seconds."""
     model, train, _, (X, y) = task(name)
     start = process_time()
-    leaves = MOST_LEAVES if "max_features" in limits else None
-    result = cvxprune.prune(model, *train, max_leaves=leaves, n_jobs=1, **limits)
+    result = cvxprune.prune(model, *train, n_jobs=1, **limits)
     seconds = process_time() - start
     before, after = (
         row_losses("XGBoost", getattr(m, "predict_proba", m.predict)(X).astype(float), y)

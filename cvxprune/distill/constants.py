@@ -15,6 +15,7 @@ class Constants:
     synthetic_rows: tuple[int, int] = (2_000, 50_000)
     scores: int = 200_000  # rows times outputs: a row of many outputs says more, and costs more
     synthetic_share: float = 0.5  # of the weight, but a synthetic row never outweighs a real one
+    partial_share: float = 0.1  # the same where features are left out: a point better than 0.5
     # The least, and a factor on the root of the leaves: a model of 180 does as well on 6,000 rows
     # as on 50,000, and one of 720 on 18,000.
     rows_for_size: tuple[int, int] = (5_000, 800)
@@ -38,21 +39,27 @@ class Constants:
     proposals: int = 6  # for each split that is added: a point better than 3
     cheap_proposals: int = 400  # beyond so many, weighing them costs more than the histograms
     patience: float = 4.0  # a batch ends when gains have fallen by this factor, and so gone stale
+    # Not before it has this share of what it wants beyond a small batch, as one odd gain would end
+    # it at once. That halves the time at 1,000 leaves, and costs 1% of the size.
+    sure_part: tuple[int, float] = (50, 0.15)
+    spare_leaves: int = 4  # beyond the overshoot, so that even a stump has rivals
     overshoot: float = 1.3  # 1.6 gains under a point over 1.2, at a quarter more time
-    gram_rows: int = 24  # for each column, which keeps a Newton step within a fifth of the true one
+    gram_rows: int = 16  # for each column: a Newton step is then within a quarter of the true one
     reweigh_after: float = 1.6  # times the splits: by then the curvature has changed
     pursuit_leaves: tuple[int, int] = (4_000, 10_000)  # unasked, and asked for: time is cubic
     trial_leaves: int = 128  # enough to tell which features matter
-    retried_columns: int = 10  # each takes a trial of its own, and among more one matters little
+    # The last columns to go, and the least used ones that are tried for each: a point better than
+    # going by use until one is left. Among more than a dozen columns, one matters little.
+    retried_columns: tuple[int, int] = (3, 5)
+    few_columns: int = 12
 
     # Of a limit on bytes, for the tables of CatBoost's statistics: at 32 kB, a half loses 0.6
     # points, and no limit on them 8.
     table_share: float = 0.25
 
-    # A refit ends when a step gains less than this share of the distance from the teacher. The
-    # late steps of backfitting take half its time, and gain nothing on new rows.
-    converged: float = 1e-3
-    backfitted: float = 1e-2
+    # A refit ends when a step gains less than this share of the distance from the teacher. A
+    # tenth of it takes up to twice the time, and gains nothing on new rows.
+    converged: float = 1e-2
     # Larger models keep the setting that was found for smaller ones: trying the others takes twice
     # as long as the fit itself.
     tuned_values: int = 100_000

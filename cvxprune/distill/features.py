@@ -19,7 +19,7 @@ def with_features(data: DistillationSet, budget: Budget) -> DistillationSet:
     """Return the distillation set with split candidates on no more columns than are allowed.
 
     A small model is built again and again, each time without the columns that it used least. Two
-    columns that say the same may both be used much, so the last to go is the one that is missed
+    columns that say the same may both be used much, so the last to go are those that are missed
     least. Under a limit on bytes, features also compete for the room that their tables take.
     """
     source = data.real.ensemble
@@ -32,17 +32,19 @@ def with_features(data: DistillationSet, budget: Budget) -> DistillationSet:
         return data
     # A weak column would take credit for its partners in a combination, so those sit out.
     single = np.bincount(feature) == 1
+    data, most = data.mostly_real(), int(budget.features)
     alone = data if single.all() else data.among(features[single])
-    most = int(budget.features)
+    last, tried = CONSTANTS.retried_columns
+    careful = max(most, min(most + last, CONSTANTS.few_columns))
     while len(columns := pd.unique(_columns(alone))) > most:
-        if len(columns) == most + 1 <= CONSTANTS.retried_columns:
-            rests = (_keeping(alone, np.delete(columns, c)) for c in range(len(columns)))
-            alone = min(rests, key=lambda rest: _loss(rest, budget))
-            continue
         use = np.bincount(_columns(alone), _use(alone, budget))
-        count = max(most + 1, min(3 * len(columns) // 4, int(np.count_nonzero(use))))
-        order = np.argsort(-use[columns], kind="stable")
-        alone = _keeping(alone, columns[order[: min(count, len(columns) - 1)]])
+        ranked = columns[np.argsort(-use[columns], kind="stable")]
+        if len(columns) <= careful:
+            rests = (_keeping(alone, ranked[ranked != weak]) for weak in ranked[-tried:])
+            alone = min(rests, key=lambda rest: _loss(rest, budget))
+        else:
+            count = max(careful, min(3 * len(columns) // 4, int(np.count_nonzero(use))))
+            alone = _keeping(alone, ranked[:count])
     if single.all():
         return alone
     return data.among(features[np.bincount(feature, ~np.isin(column, columns)) == 0])
@@ -60,7 +62,7 @@ def _trial(data: DistillationSet, budget: Budget) -> tuple[Candidate, Setting]:
     """Return a small model, and the setting that it was built under."""
     size = Budget(leaves=min(budget.leaves, CONSTANTS.trial_leaves), depth=budget.depth)
     # A derived feature may hold the labels of its own rows.
-    setting = Setting() if data.real.ensemble.derived is None else Setting(blend=0.0)
+    setting = Setting(0.5 if data.real.ensemble.derived is None else 0.0, ridge=32.0)
     return Pursuit(data)(size, [setting])[0], setting
 
 

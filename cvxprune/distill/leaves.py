@@ -100,7 +100,7 @@ class Routed:
         value = objective(values, score)[0]
         while found := step(value):
             gain, (value, (values, score)) = value - found[0], found
-            if once or gain < CONSTANTS.backfitted * data.distance(score):
+            if once or gain < CONSTANTS.converged * data.distance(score):
                 break
         return as_tables(values), score
 

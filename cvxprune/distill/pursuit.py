@@ -49,7 +49,9 @@ class Pursuit:
         self._rescore()
         self._step()
         if self._leaves() < budget.leaves:
-            self._grow(CONSTANTS.overshoot * budget.leaves + 2 * len(self.groups))
+            self._grow(
+                CONSTANTS.overshoot * budget.leaves + CONSTANTS.spare_leaves * len(self.groups)
+            )
         self._shrink()
         self._grow(budget.leaves)
         enough = CONSTANTS.converged * self.data.distance(self.score)
@@ -179,7 +181,8 @@ class Pursuit:
         trees, splits, floor = self._trees(), self._splits(), self.data.negligible
         room = {g: np.append(np.inf, self._room(g)) for g in offers}
         owner = {g: np.append(0, np.repeat(self.groups[g].sketch.roots() + 1, 2)) for g in offers}
-        most = splits + count
+        small, share = CONSTANTS.sure_part
+        most, sure = splits + count, splits + share * (count - small)
         while splits < most and best and best[g := max(best, key=best.__getitem__)] > floor:
             (new, gains, price), i = offers[g], int(worth[g].argmax())
             more = trees.copy()
@@ -187,7 +190,8 @@ class Pursuit:
             price[i], slots, tree = np.inf, self._slots(more), owner[g][new.parent[i]]
             if splits + 1 + slots <= n_leaves and slots <= self.budget.trees and room[g][tree]:
                 room[g][tree] -= 1
-                floor = max(floor, best[g] / CONSTANTS.patience)  # weaker ones wait for fresh gains
+                if splits >= sure:
+                    floor = max(floor, best[g] / CONSTANTS.patience)  # the rest wait for new gains
                 gains.pivot(i)
                 taken.setdefault(g, []).append(i)
                 trees, splits = more, splits + 1

@@ -77,6 +77,7 @@ class DistillationSet:
         self.labelled = self.scoring.fits_labels and real.labels is not None
         self.n_groups = self.ensemble.n_outputs // self.ensemble.trees[0].values.shape[1]
         self.largest_tree = max(tree.n_leaves for tree in self.ensemble.trees)
+        self.synthetic_share = CONSTANTS.synthetic_share
         self._learn_from(*_with_synthetic(real, seed, self._needed(n_leaves)))
         self.centre = np.average(self.teacher, axis=1, weights=self.rows.weight)
         self._importances = self._importance()[:, None]
@@ -90,7 +91,7 @@ class DistillationSet:
         """Set all that has an entry for each row."""
         scoring, real = self.scoring, self.real
         synthetic = len(rows) - len(real)
-        share = min(CONSTANTS.synthetic_share, synthetic / len(rows))
+        share = min(self.synthetic_share, synthetic / len(rows))
         parts = zip(np.split(rows.weight, [len(real)]), (1 - share, share), strict=True)
         weight = np.concatenate([part * w / (w.sum() or 1) for w, part in parts])
         self.rows, self.anchors = rows.but(weight=len(real) * weight), anchors
@@ -125,6 +126,17 @@ class DistillationSet:
         new._thinned = {}
         return new
 
+    def mostly_real(self) -> DistillationSet:
+        """Return the set with little weight on the synthetic rows.
+
+        A model that lacks some features must infer them from the others, and mixing rows loosens
+        that link.
+        """
+        new = copy(self)
+        new.synthetic_share = CONSTANTS.partial_share
+        new._learn_from(self.rows, self.anchors)
+        return new
+
     def thinned(self, n_leaves: float) -> DistillationSet:
         """Return the set with only as many synthetic rows as a model of this size needs."""
         stride = 2 ** round(np.log2(max((len(self) - len(self.real)) / self._needed(n_leaves), 1)))
@@ -136,10 +148,12 @@ class DistillationSet:
 
     def target(self, blend: float) -> Array:
         """Return the (n_rows, n_outputs) targets."""
-        if blend not in self._targets:
+        if not blend:
+            return self._soft
+        if blend not in self._targets:  # only the last is kept: with many outputs each is large
             real = np.arange(len(self))[:, None] < len(self.real)
             share = np.where(real, min(blend, 1), max(blend - 1, 0))
-            self._targets[blend] = (1 - share) * self._soft + share * self._moved
+            self._targets = {blend: (1 - share) * self._soft + share * self._moved}
         return self._targets[blend]
 
     def loss(self, blend: float, score: Array) -> float:

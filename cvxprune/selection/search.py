@@ -26,7 +26,7 @@ _COSTLY = 4_000  # leaves, from which a step takes seconds
 # the loss must not pick out luck, so they need the whole bound.
 _LIKELY, _CERTAIN = 0.5, 1.0
 _CHEAP = 256  # leaves, below which a step takes a moment
-_STALL = 0.005  # of the loss: half the default tolerance is not worth twice the size
+_STALL = 0.005  # of the loss: half the default tolerance is not worth four times the size
 _AIM, _AIMS = 0.98, 3  # bytes are about linear in size, so a few tries just below the limit fill it
 
 
@@ -211,8 +211,8 @@ def _hopeless(bounds: list[float], size: int, top: float) -> bool:
 
 
 def _stalled(losses: list[float], size: int) -> bool:
-    """Say whether doubling the size has gained next to nothing."""
-    if len(losses) < 3 or size < _CHEAP:
+    """Say whether four times the size has gained next to nothing; luck can hide one doubling."""
+    if len(losses) <= _TREND or size < _CHEAP:
         return False
-    before = min(losses[:-2])
-    return min(losses[-2:]) > before - _STALL * abs(before)
+    before = min(losses[:-_TREND])
+    return min(losses[-_TREND:]) > before - _STALL * abs(before)

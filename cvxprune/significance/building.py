@@ -54,6 +54,8 @@ def build(experiment: Experiment, budget: Budget, solver: str) -> list[Candidate
 
 def _largest(builder: Builder, size: float, budget: Budget) -> list[Candidate]:
     """Return the builder's model of up to this size, or a smaller one if it has too many bytes."""
+    for step in list(builder.ladder(size))[-3::-2][::-1]:  # it does better by way of smaller ones
+        builder.build(step, [Setting()])
     while steps := list(builder.ladder(size)):
         built = builder.build(steps[-1], [Setting()])
         if not built or budget.bytes == inf or built[0].n_bytes <= budget.bytes:

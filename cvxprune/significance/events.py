@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.stats import bootstrap
 
 from cvxprune.significance.criteria import Significance
 from cvxprune_adapters.tree import Array
 
 _STEP = 1.001  # of s and of b, for the criterion's slopes
+_RESAMPLES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,20 +86,26 @@ class Events:
         gain, loss = self.slopes(passes)
         return -loss / gain if gain > 0 > loss else None
 
-    def resample(self, passes: Array, n_resamples: int, seed: int) -> Array:
-        """Return the (n_selections, n_resamples) bootstrap of (n_selections, n_events) passes."""
+    def influence(self, passes: Array) -> Array:
+        """Return how far each event moves the significance; their norm is its standard error."""
+        efficiency = self.expected @ passes / self.yields
+        return self.slopes(passes) @ (self.expected * (passes - efficiency[:, None]))
 
-        def statistic(signal: Array, background: Array, axis: int) -> Array:
-            def passed(drawn: Array, total: float) -> Array:
-                weight = self.weight[drawn]
-                sums = weight.sum(axis, keepdims=True).clip(np.abs(self.weight).min())
-                return passes[:, drawn] * weight * (total / sums)
+    def interval(self, passes: Array, seed: int) -> tuple[float, float]:
+        """Return the 95% bootstrap interval of `value`.
 
-            s, b = map(passed, (signal, background), self.yields)
-            return self.significance(s.sum(axis), b.sum(axis), np.square(b).sum(axis))
-
-        classes = np.flatnonzero(self.is_signal), np.flatnonzero(~self.is_signal)
-        batch = max(2**20 // len(self.weight), 1)
-        return bootstrap(
-            classes, statistic, n_resamples=n_resamples, batch=batch, method="percentile", rng=seed
-        ).bootstrap_distribution
+        Events that fail only count toward their class's total, which is a sum of so many that it
+        is drawn from a normal distribution.
+        """
+        rng, sums = np.random.default_rng(seed), []
+        for member, total in zip((self.is_signal, ~self.is_signal), self.yields, strict=True):
+            passed, failed = self.weight[member & passes], self.weight[member & ~passes]
+            weights, counts = np.unique(passed, return_counts=True)
+            drawn = (rng.poisson(counts) for _ in range(_RESAMPLES))
+            kept, squares = np.transpose([(n @ weights, n @ weights**2) for n in drawn])
+            rest = rng.normal(failed.sum(), np.linalg.norm(failed), _RESAMPLES)
+            scale = total / (kept + rest).clip(np.abs(self.weight).min())
+            sums.append((scale * kept, scale**2 * squares))
+        (s, _), (b, variance) = sums
+        low, high = np.percentile(self.significance(s, b, variance), [2.5, 97.5])
+        return float(low), float(high)

@@ -102,10 +102,9 @@ def maximize_significance(
 
     candidates, scores = list(proposed), np.array(list(proposed.values()))
     events = experiment.events(experiment.held)
-    best = candidates[choose(events, scores, seed)[0]]
+    best = candidates[choose(events, scores)[0]]
     native, passes = best.export(), cross_fit(events, scores, seed)
     plain = scores[[candidate.method == "scan" for candidate in candidates]]
-    low, high = np.percentile(events.resample(passes[None], 1000, seed), [2.5, 97.5])
     s, b = events.expected @ passes
     score = native_score(native, column, held.X)[experiment.held.position]
     return SignificanceResult(
@@ -114,7 +113,7 @@ def maximize_significance(
         column,
         best.method,
         events.value(passes),
-        (float(low), float(high)),
+        events.interval(passes, seed),
         events.value(cross_fit(events, plain, seed)),
         (float(s), float(b)),
         experiment.yields,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
-from scipy.stats import norm
+from scipy.stats import bootstrap, norm
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from xgboost import XGBClassifier
 
@@ -94,9 +94,25 @@ def test_luck_is_neither_chosen_nor_reported():
     assert np.mean([Scan(events, score).peak()[1] for score in noise]) > 0.06
     assert np.mean([events.value(cross_fit(events, score[None], 0)) for score in noise]) < 0.04
     good = noise[0] + 2 * events.is_signal
-    assert choose(events, np.array([noise[1], good]), 0)[0] == 1
+    assert choose(events, np.array([noise[1], good]))[0] == 1
     alike = good + 0.05 * noise[:9] * (np.arange(9) > 0)[:, None]
-    assert choose(events, alike, 0)[0] == 0
+    assert choose(events, alike)[0] == 0
+
+
+@pytest.mark.parametrize("cut", [0.0, 2.5])
+def test_errors_are_those_of_resampling_the_events(cut):
+    X, y, weight = sample(3, 4000)
+    events, passes = Events(y == 1, weight, (300.0, 5000.0), ams), X[:, 0] > cut
+
+    def value(signal, background):
+        drawn = np.append(signal, background)
+        return events.take(drawn).value(passes[drawn])
+
+    classes = np.flatnonzero(y), np.flatnonzero(1 - y)
+    found = bootstrap(classes, value, n_resamples=1000, method="percentile", rng=0)
+    error = found.standard_error
+    assert np.linalg.norm(events.influence(passes)) == pytest.approx(error, rel=0.12)
+    assert events.interval(passes, 0) == pytest.approx(found.confidence_interval, abs=0.4 * error)
 
 
 def test_a_lucky_hard_cut_seldom_makes_a_worse_model_win():
@@ -106,7 +122,7 @@ def test_a_lucky_hard_cut_seldom_makes_a_worse_model_win():
         events = Events(is_signal, rng.lognormal(0, 0.8, 2000), (700.0, 4e5), ams)
         plain = rng.normal(size=2000) + 2 * is_signal
         scores = np.vstack([plain, plain + rng.normal(0, 0.5, (8, 2000))])
-        wins += choose(events, scores, 0)[0] > 0
+        wins += choose(events, scores)[0] > 0
     assert wins <= 4
 
 
