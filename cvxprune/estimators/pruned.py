@@ -22,6 +22,7 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, che
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from cvxprune.candidate import Candidate
 from cvxprune.data.dataset import Dataset
 from cvxprune.estimators.cross_validation import tabulate, within_one_standard_error
 from cvxprune.estimators.penalties import Penalties
@@ -30,7 +31,7 @@ from cvxprune.methods import Lasso, Method, get_method
 from cvxprune.prune import LIMITS, make_plan
 from cvxprune.selection.choice import select
 from cvxprune.selection.plan import Plan
-from cvxprune_adapters import NoRecipeError
+from cvxprune_adapters import NoRecipeError, adapt
 
 _SETTINGS = ("into", "tolerance", "metric", "guards", "cv", "solver", "n_jobs")
 
@@ -61,6 +62,8 @@ _MANUAL = """
     estimator_ : estimator
         The pruned native model, which loads and predicts without cvxprune.
     n_trees_, n_leaves_ : int
+    features_ : list
+        The columns that the trees still test: by name if the model has names, else by place.
     cv_results_ : pandas.DataFrame
         With `cv`, a row for each model on offer and a last one for the original: `n_trees`,
         `n_leaves`, `method`, `penalty` if there are penalties, the held-out `mean_loss` and its
@@ -180,6 +183,13 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
         self.estimator_ = chosen.candidate.export()
         self.n_trees_, self.n_leaves_ = chosen.candidate.size
         return self
+
+    @property
+    def features_(self) -> list[Any]:
+        """The columns that the pruned model's trees test."""
+        ensemble = adapt(self.estimator_)
+        whole = Candidate.reweighted(ensemble, ensemble.weights, "original")
+        return ensemble.adapter.column_names(whole.features)
 
     @property
     def _has_folds(self) -> bool:

@@ -147,14 +147,16 @@ def check_scale(rows: Rows, fit: Fit, name: str, usual: Fit | None = None) -> No
     if scoring.classes is not None or rows.labels is None or not scoring.reads_labels:
         return
     labels, predicted = rows.labels, scoring.soft(rows.original)
-    start = scoring.soft(rows.margin + rows.ensemble.offsets).mean(axis=0)
-    gap, covered = labels.mean(axis=0) - start, predicted.mean(axis=0) - start
+    count = counts(rows.weight, rows.members)
+    mean = partial(np.average, axis=0, weights=count)
+    start = mean(scoring.soft(rows.margin + rows.ensemble.offsets))
+    gap, covered = mean(labels) - start, mean(predicted) - start
     # A booster that began far from its labels, and stopped early, has gone some of the way.
     on_its_way = (rows.ensemble.kind == "boosted") & (_ratio(covered, gap) > 0.05)
     on_its_way &= np.abs(_ratio(gap, covered * fit.slope) - 1) < 0.5
-    shifted = np.abs(gap - covered) > 0.75 * labels.std(axis=0)
+    shifted = np.abs(gap - covered) > 0.75 * _spread(labels, count)
     stretched = np.abs(np.log(fit.slope.clip(1e-100))) > np.log(_FACTOR)
-    wrong = _worse_than_a_constant(rows, scoring) & (shifted | stretched) & ~on_its_way
+    wrong = _worse_than_a_constant(rows, scoring, count) & (shifted | stretched) & ~on_its_way
     if usual is not None:
         wrong |= (fit.slope > _FACTOR * usual.slope) & (usual.correlation > _CLEAR)
     if (wrong & (fit.correlation > max(_CLEAR, _SURE * fit.noise))).any():
@@ -206,15 +208,15 @@ def _are_training_rows(rows: Rows) -> bool:
     return bool(np.allclose(found, cover * found.sum() / cover.sum(), rtol=1e-3, atol=1e-3))
 
 
-def _worse_than_a_constant(rows: Rows, scoring: Scoring) -> Array:
+def _worse_than_a_constant(rows: Rows, scoring: Scoring, count: Array) -> Array:
     assert rows.labels is not None
     if scoring.own.smooth:
-        best = rows.labels.mean(axis=0)
+        best = np.average(rows.labels, axis=0, weights=count)
     else:
         levels = [getattr(loss, "level", 0.5) for loss in scoring.own_losses]
         best = np.array(list(map(np.quantile, rows.labels.T, levels)))
     constant = np.broadcast_to(scoring.link(best), rows.labels.shape)
-    own, plain = (scoring.losses(rows.labels, s).mean(axis=0) for s in (rows.original, constant))
+    own, plain = (count @ scoring.losses(rows.labels, s) for s in (rows.original, constant))
     return own > plain
 
 

@@ -47,7 +47,9 @@ def wrapper_builders(
     ways = [(rows, budget)]
     if head.refits and len(rows) > 1:
         only = replace(rows[0], ensemble=head.first_for_all(task.rows.encoded))
-        ways.insert(0, ([only], budget))
+        # It stands for them all, so new trees may pay right up to its own size.
+        most = only.ensemble.size(only.ensemble.trees)[1] if budget.unit == "leaves" else np.inf
+        ways.insert(0, ([only], budget.within("leaves", most)))
     elif budget.features < np.inf and len(rows) > 1:  # in case they choose different features
         ways.append((rows, replace(budget, features=max(budget.features // len(rows), 1))))
     return [builder for way in ways for builder in _Team(method, task, *way, trial).builders()]

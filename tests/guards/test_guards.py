@@ -78,7 +78,7 @@ def test_a_callable_gets_the_users_frame():
         return recall_score(y.loc[among], estimator.predict(X)[among], pos_label="high")
 
     guard = Metric(recall_in_the_minority, tolerance=0.1)
-    plain, guarded = (prune(model, X, y, **LOOSE, guards=guards) for guards in ([], [guard]))
+    plain, guarded = (prune(model, X, y, tolerance=1.0, guards=guards) for guards in ([], [guard]))
     new, labels = with_a_minority(20_000, 1)
     labels = pd.Series(np.where(labels > 0.5, "high", "low"))
     before, after, unguarded = (

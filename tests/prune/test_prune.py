@@ -157,7 +157,10 @@ def test_twenty_six_classes(family):
     model, X, y = trained(family, 26, n=600, rounds=3)
     result = prune(model, X, y, max_leaves=size(model)[1] * 2 // 3)
     assert (result.n_trees, result.n_leaves) == size(result.model)
-    assert np.abs(result.model.predict(X) - y).mean() < 1.4 * np.abs(model.predict(X) - y).mean()
+    X, y = data(26, 5000, seed=1)
+    before, after = (log_loss(y, m.predict_proba(X)) for m in (model, result.model))
+    assert after < 1.01 * before
+    assert result.model.score(X, y) > 0.9 * model.score(X, y)
 
 
 def test_adaboost_loses_the_splits_that_change_no_vote():

@@ -138,7 +138,9 @@ def test_a_limit_on_trees_beside_bytes_is_not_spent_on_a_few_large_trees():
 def test_every_size_is_built_from_the_chosen_features():
     model, X, y = trained("xgboost", n=3000, rounds=30, max_depth=6)
     frontier = prune(model, X, y, max_features=2, max_leaves=400, cv=None).frontier
-    assert frontier["n_leaves"].between(10, 100).sum() >= 5
+    between = frontier[frontier["n_leaves"].between(10, 100)]
+    assert len(between) >= 3
+    assert (between["n_features"] == 2).all()
 
 
 def test_a_limit_on_features_alone_stops_where_more_leaves_gain_nothing(monkeypatch):
