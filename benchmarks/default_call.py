@@ -1,4 +1,4 @@
-"""Rewrite docs/default-call.md, or the parts of it that are named: real, synthetic, timing.
+"""Rewrite docs/default-call.md and the README, or the named parts: real, synthetic, timing.
 
 Runs are cached in benchmarks/.cache/default; delete it after a change.
 """
@@ -19,6 +19,7 @@ from sklearn import ensemble, metrics
 from sklearn.model_selection import KFold
 
 import cvxprune
+from benchmarks import headline
 from benchmarks.data import NUMBERS, REGRESSION, REPORT, load, split
 from benchmarks.pages import each, machine, publish, table
 from benchmarks.scenarios import Scenario
@@ -30,6 +31,7 @@ BOOSTERS = ("XGBoost", "LightGBM", "HistGradientBoosting")
 FAMILIES = (*BOOSTERS, "RandomForest")
 HARDER = ["magic", "phoneme", "eeg_eye_state", *REGRESSION]
 SEEDS, SCENARIOS, RESAMPLES = range(3), range(200, 400), 60
+QUANTILES = {"lowest": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "90%": 0.9, "highest": 1}
 
 
 def stock(family, name, seed):
@@ -126,18 +128,19 @@ def size_table(runs, figure="smaller"):
 
 
 def loss_table(runs):
-    rows = [["model", "runs", "median rise", "highest", "over 1%", "over 1% beyond noise"]]
-    rows[0] += ["worst AUC", "beyond noise", "worst average precision", "beyond noise"]
-    for family, part in runs.groupby("family", sort=False):
+    rows = [["model", "runs", *QUANTILES, "over 1%", "over 1% beyond noise"]]
+    for family, part in [*runs.groupby("family", sort=False), ("**all**", runs)]:
         rise = part["rise"]
-        row = [
-            family,
-            len(part),
-            f"{rise.median():+.1%}",
-            f"{rise.max():+.1%}",
-            (rise > 0.01).sum(),
-        ]
-        row += [(rise > 0.01 + 2 * part["rise error"]).sum(), f"{part['AUC'].min():+.4f}"]
+        counts = [(rise > 0.01 + errors * part["rise error"]).sum() for errors in (0, 2)]
+        spread = map("{:+.1%}".format, rise.quantile(list(QUANTILES.values())))
+        rows.append([family, len(part), *spread, *counts])
+    return table(rows)
+
+
+def ranking_table(runs):
+    rows = [["model", "worst AUC", "beyond noise", "worst average precision", "beyond noise"]]
+    for family, part in runs.groupby("family", sort=False):
+        row = [family, f"{part['AUC'].min():+.4f}"]
         row += [(part["AUC"] < -0.005 - 2 * part["AUC error"]).sum(), f"{part['AP'].min():+.1%}"]
         rows.append([*row, (part["AP"] < -0.05 - 2 * part["AP error"]).sum()])
     return table(rows)
@@ -214,23 +217,28 @@ def real(families, names, seeds, validated=False):
 
 def real_tables():
     report, harder = real(FAMILIES, REPORT, SEEDS), real(BOOSTERS, HARDER, SEEDS)
+    headline.write_real(report, harder)
     return {
         "machine": machine("sklearn", "xgboost", "lightgbm", "numba"),
         "report": size_table(report),
         "faster": size_table(report, "faster"),
         "harder": size_table(harder),
         "losses": loss_table(pd.concat([report, harder])),
+        "ranking": ranking_table(pd.concat([report, harder])),
         "validation": validation_table(report, real(BOOSTERS, REPORT, SEEDS[:1], True)),
     }
 
 
-PARTS = {
-    "real": real_tables,
-    "synthetic": lambda: {
-        "synthetic": synthetic_table(pd.DataFrame(each(synthetic_run, zip(SCENARIOS))))
-    },
-    "timing": lambda: {"timing": timing_table(list(map(timing_run, REPORT)))},
-}
+def synthetic_tables():
+    runs = pd.DataFrame(each(synthetic_run, zip(SCENARIOS)))
+    headline.write_synthetic(runs)
+    return {"synthetic": synthetic_table(runs)}
+
+
+def timing_tables():
+    return {"timing": timing_table(list(map(timing_run, REPORT)))}
+
 
 if __name__ == "__main__":
-    publish("default-call.md", PARTS, sys.argv[1:])
+    parts = {"real": real_tables, "synthetic": synthetic_tables, "timing": timing_tables}
+    publish("default-call.md", parts, sys.argv[1:])

@@ -1,4 +1,4 @@
-"""Rewrite docs/size.md, or the parts of it that are named: contests, classes, timing.
+"""Rewrite docs/size.md, or the parts of it that are named: contests, forests, classes, timing.
 
 Runs are cached in benchmarks/.cache/size. After a change to cvxprune, delete `ours` there.
 """
@@ -7,7 +7,7 @@ import sys
 
 from benchmarks.data import NUMBERS, REPORT
 from benchmarks.pages import each, machine, publish
-from benchmarks.size import classes, contests, timing
+from benchmarks.size import classes, contests, forests, timing
 
 
 def contest_tables():
@@ -17,6 +17,11 @@ def contest_tables():
     tables = contests.tables([row for rows in each(contests.savings, cases) for row in rows])
     contests.plot()
     return tables | {"lop": contests.lop_table(each(contests.lop_leaves, zip(contests.LOP)))}
+
+
+def forest_table():
+    cases = [(name, leaves) for leaves in forests.LIMITS for name in REPORT]
+    return {"forests": forests.rise_table(cases, each(forests.rises, cases))}
 
 
 def class_tables():
@@ -29,5 +34,5 @@ def class_tables():
 
 
 if __name__ == "__main__":
-    parts = {"contests": contest_tables, "classes": class_tables}
+    parts = {"contests": contest_tables, "forests": forest_table, "classes": class_tables}
     publish("size.md", parts | {"timing": lambda: {"timing": timing.timing_table()}}, sys.argv[1:])

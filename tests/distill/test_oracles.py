@@ -179,3 +179,11 @@ def test_a_collapsed_leaf_takes_the_mean_of_its_rows():
             values = old.values[old.apply(encoded[here]), 0]
             mean = np.average(values, weights=data.rows.weight[here])
             assert new.values[node, 0] == pytest.approx(mean, abs=0.02)
+
+
+def test_a_sure_teacher_leaves_the_ridge_its_strength():
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    y = X[:, 0] > 0.5
+    data = distillation_set(untrained("gb", 2, rounds=100).fit(X, y), X, y)
+    assert data.curvature(data.teacher).mean() < 1e-3
+    assert data.row_curvature[0] == pytest.approx(y.var(), rel=0.2)

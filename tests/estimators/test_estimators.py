@@ -169,3 +169,11 @@ def test_a_number_of_folds_keeps_groups_together():
         for cv in (3, GroupKFold(3))
     )
     assert by_number.equals(by_splitter)
+
+
+def test_the_features_are_those_that_the_trees_test():
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    pruned = PrunedRegressor(BOOSTER, max_features=2).fit(frame, y)
+    tested = frame.columns[pruned.estimator_.feature_importances_ > 0].tolist()
+    assert pruned.features_ == tested
+    assert len(tested) == 2

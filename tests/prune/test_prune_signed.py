@@ -133,6 +133,16 @@ def test_the_label_checks_cancel_the_decoys(model):
         cvxprune.prune(model, X, 1 - y, sample_weight=weight)
 
 
+def test_the_check_of_scale_cancels_the_decoys():
+    X, _, weight = events(3, decoys=500)
+    y = X[:, 0] + 10 * (np.arange(len(X)) >= 1000)
+    regressor = LGBMRegressor(**SMALL).fit(X[:1000], y[:1000])
+    options = {"sample_weight": weight, "max_trees": 5, "method": "truncate", "cv": None}
+    assert cvxprune.prune(regressor, X, y, **options).n_trees == 5
+    with pytest.raises(ValueError, match="scale"):
+        cvxprune.prune(regressor, X, y + 10, **options)
+
+
 def test_a_forest_and_a_sample_of_the_rows(monkeypatch):
     monkeypatch.setattr(sampling, "SAMPLE_ROWS", 600)
     (X, _, weight), (X_held, _, weight_held) = FIT, HELD
