@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from cvxprune.losses import Array
 from cvxprune.threads import one_thread
+from cvxprune_adapters.tree import Array
 
 _ROUNDING = 1e-12
 

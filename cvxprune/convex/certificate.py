@@ -12,7 +12,7 @@ from cvxprune.convex.errors import InfeasibleError, SolveError
 from cvxprune.convex.mean_loss import Point
 from cvxprune.convex.regulariser import Regulariser
 from cvxprune.convex.units import REACH, Units
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 TOLERANCE = 1e-6  # the largest gap that is returned, as a share of the empty model's loss
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from cvxprune.convex.constraints import expected_scale, is_met, measured_scale, normalised
 from cvxprune.convex.errors import InfeasibleError, SolveError, require_memory
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 Links = Sequence[
     cp.Constraint

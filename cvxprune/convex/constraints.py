@@ -15,7 +15,7 @@ import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from scipy import sparse
 
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 Constraints = Callable[[cp.Expression], Iterable[cp.Constraint]]
 

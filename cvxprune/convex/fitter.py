@@ -11,7 +11,7 @@ from cvxprune.convex.conic import Solver
 from cvxprune.convex.mean_loss import MeanLoss, Point
 from cvxprune.convex.regulariser import Regulariser
 from cvxprune.convex.units import Units
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 
 class Fitter(ABC):

@@ -12,7 +12,8 @@ from __future__ import annotations
 
 import cvxpy as cp
 
-from cvxprune.losses import Array, Loss
+from cvxprune.losses import Loss
+from cvxprune_adapters.tree import Array
 
 Constant = float | Array | cp.Expression  # an offset, with or without a variable intercept
 

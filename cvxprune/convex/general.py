@@ -29,8 +29,9 @@ from cvxprune.convex.solution import Assessment, RawSolution, Solution
 from cvxprune.convex.stages import continue_path, raw_answer, reach_optimum
 from cvxprune.convex.units import Units
 from cvxprune.data.blocks import Blocks
-from cvxprune.losses import Array, Loss, PiecewiseLoss, get_loss
+from cvxprune.losses import Loss, PiecewiseLoss, get_loss
 from cvxprune.progress import progress_bar
+from cvxprune_adapters.tree import Array
 
 Form = Literal["penalty", "budget"]
 

@@ -12,7 +12,8 @@ from cvxprune.convex.inputs import Block
 from cvxprune.convex.mean_loss import MeanLoss, Point
 from cvxprune.convex.moments import Moments, weighted
 from cvxprune.data.blocks import Blocks
-from cvxprune.losses import Array, Loss
+from cvxprune.losses import Loss
+from cvxprune_adapters.tree import Array
 
 ALWAYS_WHOLE = 1200  # with no more learners than this, the first pass forms the Gram matrix
 _PASS = 32  # reading H once takes as long as forming this many rows of the Gram matrix

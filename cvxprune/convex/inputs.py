@@ -13,7 +13,8 @@ from sklearn.utils import check_array
 
 from cvxprune.data.blocks import Blocks
 from cvxprune.data.weights import check_not_negative
-from cvxprune.losses import Array, Loss
+from cvxprune.losses import Loss
+from cvxprune_adapters.tree import Array
 
 Block = tuple[Array, Array, Array, Array]  # H (n, K, T), target (n, K), weight (n,), offset
 

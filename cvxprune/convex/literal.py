@@ -14,7 +14,8 @@ from cvxprune.convex.mean_loss import MeanLoss
 from cvxprune.convex.moments import flat
 from cvxprune.convex.regulariser import Regulariser
 from cvxprune.convex.units import Units
-from cvxprune.losses import Array, Loss
+from cvxprune.losses import Loss
+from cvxprune_adapters.tree import Array
 
 
 class Terms(NamedTuple):

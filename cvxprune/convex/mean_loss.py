@@ -13,7 +13,8 @@ from cvxprune.convex.errors import require_memory
 from cvxprune.convex.inputs import Block
 from cvxprune.convex.moments import Moments, flat
 from cvxprune.data.blocks import Blocks
-from cvxprune.losses import Array, Loss
+from cvxprune.losses import Loss
+from cvxprune_adapters.tree import Array
 
 GRAM_BYTES = 32  # for each entry of a Gram matrix, counting its partial sums and its factor
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from cvxprune.convex.inputs import Block, check_block
 from cvxprune.data.blocks import Blocks
-from cvxprune.losses import Array, Loss
+from cvxprune.losses import Loss
+from cvxprune_adapters.tree import Array
 
 
 class Moments(NamedTuple):

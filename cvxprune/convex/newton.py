@@ -19,7 +19,7 @@ from cvxprune.convex.mean_loss import MeanLoss, Point
 from cvxprune.convex.quadratic_model import QuadraticModel
 from cvxprune.convex.regulariser import Regulariser
 from cvxprune.convex.units import Units
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 _MAX_STEPS = 200
 _ROUGH_STEPS = 12  # a solve that takes more may be held back by single precision

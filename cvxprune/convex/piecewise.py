@@ -27,7 +27,8 @@ from cvxprune.convex.newton import Newton
 from cvxprune.convex.piecewise_loss import PiecewiseMeanLoss
 from cvxprune.convex.regulariser import Regulariser
 from cvxprune.convex.zeros import ZEROS_GAP, supports, to_corner
-from cvxprune.losses import Array, Huber
+from cvxprune.losses import Huber
+from cvxprune_adapters.tree import Array
 
 # These change only the speed.
 _SPARE_COLUMNS = 8

@@ -14,7 +14,8 @@ from cvxprune.convex.mean_loss import MeanLoss, Point
 from cvxprune.convex.moments import Moments, flat
 from cvxprune.convex.units import Units
 from cvxprune.data.blocks import Blocks
-from cvxprune.losses import Array, PiecewiseLoss
+from cvxprune.losses import PiecewiseLoss
+from cvxprune_adapters.tree import Array
 
 _ROW_ENTRIES = 10  # a row's own variables and inequalities take as much memory as this many of H
 _TAIL_CURVATURE = 1e-2  # of the secant's: it keeps the Hessian invertible, and changes no optimum

@@ -11,7 +11,7 @@ from cvxprune.convex.reduction import ReducedProblem
 from cvxprune.convex.regulariser import Regulariser
 from cvxprune.convex.units import Units
 from cvxprune.convex.zeros import sparse_minimum
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 
 class QuadraticModel:

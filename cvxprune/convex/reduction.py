@@ -12,7 +12,7 @@ from cvxprune.convex import formulations
 from cvxprune.convex.conic import Solver
 from cvxprune.convex.regulariser import Regulariser
 from cvxprune.convex.units import Units
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 _RIDGE = 1e-12  # about the start, on a unit diagonal: it outweighs a Gram matrix's rounding
 _RULED_OUT = 1e4  # a weight whose penalty is this many times its gradient stays zero at any more

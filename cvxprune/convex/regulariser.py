@@ -14,7 +14,7 @@ from cvxprune.convex.conic import PreciseClarabel
 from cvxprune.convex.constraints import Constraints, is_met
 from cvxprune.convex.errors import InfeasibleError
 from cvxprune.convex.units import Units
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 
 @dataclass(frozen=True)

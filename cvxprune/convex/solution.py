@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 
 @dataclass(frozen=True, eq=False)

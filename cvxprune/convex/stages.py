@@ -12,7 +12,7 @@ from cvxprune.convex.fitter import Fitter
 from cvxprune.convex.literal import Formulate, literal_problem
 from cvxprune.convex.mean_loss import Point
 from cvxprune.convex.regulariser import Regulariser
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 
 def raw_answer(

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cvxprune.losses import Array, Huber, Loss
+from cvxprune.losses import Huber, Loss
+from cvxprune_adapters.tree import Array
 
 REACH = 10  # where nothing else bounds the weights, the gap looks this many times beyond the answer
 

@@ -13,7 +13,7 @@ from cvxprune.convex.errors import InfeasibleError, SolveError
 from cvxprune.convex.reduction import ReducedProblem
 from cvxprune.convex.regulariser import Regulariser
 from cvxprune.convex.units import Units
-from cvxprune.losses import Array
+from cvxprune_adapters.tree import Array
 
 ZEROS_GAP = 0.3 * TOLERANCE  # what the zeros may add to the gap, leaving the rest to other causes
 _CUTS = (1e-4, 1e-5, 1e-7, 1e-9)  # at unit scale; what lies below the last is surely noise
