@@ -3,7 +3,8 @@
 from cvxprune import guards, methods, plots
 from cvxprune.comparison import Comparison, compare
 from cvxprune.convex import InfeasibleError, NotAttainedError, SolveError, TooLargeError
-from cvxprune.convex.problems import ConstrainedExponential, ConstrainedMSE, PenalizedMSE, Problem
+from cvxprune.convex.general import Problem
+from cvxprune.convex.problems import ConstrainedExponential, ConstrainedMSE, PenalizedMSE
 from cvxprune.convex.solution import Solution
 from cvxprune.ensemble import Ensemble, adapt
 from cvxprune.estimators import PrunedClassifier, PrunedRegressor

@@ -6,10 +6,7 @@ from abc import abstractmethod
 from typing import Any
 
 from cvxprune_adapters.ensemble import Ensemble
-from cvxprune_adapters.errors import NoRecipeError, UnsupportedModelError
 from cvxprune_adapters.native import NativeModel
-
-__all__ = ["Adapter", "NoRecipeError", "UnsupportedModelError"]
 
 
 class Adapter(NativeModel):

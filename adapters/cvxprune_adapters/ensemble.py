@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from cvxprune_adapters import checks, writable
-from cvxprune_adapters.description import Contract, Description, Objective
+from cvxprune_adapters.description import Description
 from cvxprune_adapters.head import Head
 from cvxprune_adapters.rows import count_rows, pieces
 from cvxprune_adapters.tree import Array, Tree, usual_rounding
-
-__all__ = ["Contract", "Ensemble", "Objective"]
 
 CACHED_CELLS = 1 << 15  # as many indices as stay in a core's cache
 

@@ -286,7 +286,7 @@ class Problem:
 
     @property
     def empty_loss(self) -> float:
-        """The loss without any learner, which is the units on which to read a gap."""
+        """The loss without any learner, which is the scale on which to read a gap."""
         return self._empty[0].loss
 
     @cached_property
@@ -319,15 +319,14 @@ class Problem:
         self, point: Point, regulariser: Regulariser, found: Certificate, name: str
     ) -> Solution:
         weights, level, loss = point[:3]
-        binds = regulariser.budget is not None and (regulariser.conic or regulariser.total is None)
+        budget = regulariser.budget
+        binds = budget is not None and (regulariser.conic or regulariser.total is None)
         return Solution(
             *self._publish(weights, self._mean_loss.intercept(weights, level)),
             objective=loss + regulariser.charge(weights),
             gap=float(found.gap),
             penalty=found.multiplier if binds else regulariser.penalty,
-            budget=float(regulariser.cost @ weights)
-            if regulariser.budget is None
-            else regulariser.budget,
+            budget=float(regulariser.cost @ weights) if budget is None else budget,
             loss=loss,
             solver=name,
         )

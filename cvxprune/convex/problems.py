@@ -11,8 +11,6 @@ from cvxprune.convex import formulations
 from cvxprune.convex.general import Problem
 from cvxprune.convex.literal import Terms
 
-__all__ = ["ConstrainedExponential", "ConstrainedMSE", "PenalizedMSE", "Problem"]
-
 
 class PenalizedMSE(Problem):
     """Problem (1): minimise ``Σ w_n (y_n - H[n] @ α)² + penalty * Σ α``.

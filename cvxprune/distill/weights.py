@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from cvxprune.candidate import Candidate
+from cvxprune.convex.general import Problem
 from cvxprune.convex.inputs import Block
-from cvxprune.convex.problems import Problem
 from cvxprune.data.blocks import Blocks
 from cvxprune.distill.targets import DistillationSet
 from cvxprune_adapters.tree import Array

@@ -7,7 +7,7 @@ from typing import Any
 
 import cvxprune_adapters
 from cvxprune.convex.errors import quiet
-from cvxprune.convex.problems import Problem
+from cvxprune.convex.general import Problem
 from cvxprune.convex.solution import Solution
 from cvxprune.data.rows import as_rows, encode_blocks
 from cvxprune.ensemble.scales import ModelSolution, Scale

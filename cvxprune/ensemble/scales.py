@@ -10,8 +10,8 @@ import numpy as np
 
 from cvxprune.candidate import Candidate
 from cvxprune.convex.errors import quiet
+from cvxprune.convex.general import Problem
 from cvxprune.convex.inputs import Block
-from cvxprune.convex.problems import Problem
 from cvxprune.convex.solution import Solution
 from cvxprune.data.blocks import Blocks
 from cvxprune.data.rows import Rows

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxprune.candidate import Candidate
 from cvxprune.convex import InfeasibleError, NotAttainedError
-from cvxprune.convex.problems import Problem
+from cvxprune.convex.general import Problem
 from cvxprune.convex.solution import Solution
 from cvxprune.ensemble.scales import Scale
 from cvxprune.losses import Loss, get_loss

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxprune.candidate import Candidate
-from cvxprune.convex.problems import Problem
+from cvxprune.convex.general import Problem
 from cvxprune.data.blocks import Blocks
 from cvxprune.methods.base import Task
 from cvxprune.methods.heuristics.search import Search

@@ -11,7 +11,7 @@ import cvxpy as cp
 from joblib.externals.loky import ProcessPoolExecutor
 
 from cvxprune.convex.errors import SolveError
-from cvxprune.convex.problems import Problem
+from cvxprune.convex.general import Problem
 from cvxprune.convex.solution import RawSolution
 
 

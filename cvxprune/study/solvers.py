@@ -17,7 +17,7 @@ from sklearn.utils import check_scalar
 
 from cvxprune.convex.conic import Solver, installed_solvers
 from cvxprune.convex.errors import TooLargeError
-from cvxprune.convex.problems import Problem
+from cvxprune.convex.general import Problem
 from cvxprune.plots.solvers import plot_profile, plot_times
 from cvxprune.study.child import Child
 
