@@ -52,6 +52,11 @@ class Candidate:
         return cls(ensemble, [ensemble.trees[t] for t in kept], weights[kept], offsets, method)
 
     @classmethod
+    def whole(cls, ensemble: Ensemble, method: str = "original") -> Candidate:
+        """Return the model as it is."""
+        return cls.reweighted(ensemble, ensemble.weights, method)
+
+    @classmethod
     def subset(cls, ensemble: Ensemble, learners: Any, method: str) -> Candidate:
         """Return some learners at their relative weights; an average stays an average."""
         weights = np.zeros(len(ensemble.trees))

@@ -232,7 +232,7 @@ def _read_validation(validation: Any, base_margin: Any) -> Dataset:
 
 def _check_room(ensemble: Ensemble, budget: Budget) -> None:
     """Refuse limits that the model's format rules out."""
-    name, fewest = type(ensemble.adapter.model).__name__, ensemble.size([])[0]
+    name, fewest = type(ensemble.adapter.model).__name__, ensemble.fewest_trees
     if min(budget.trees, budget.leaves) < fewest:
         raise NotApplicableError(
             f"{name} needs a tree for each of its {fewest} outputs, "

@@ -83,6 +83,11 @@ class Objective:
     multilabel: bool = False
     exponentiates: bool = False
 
+    @property
+    def ranks(self) -> bool:
+        """Whether the score only orders the rows within each query."""
+        return self.name == "ranking"
+
 
 @dataclass(frozen=True, eq=False)
 class Derived:
@@ -170,6 +175,16 @@ class Description:
     def n_outputs(self) -> int:
         """The number of scores for each row."""
         return len(self.offsets)
+
+    @property
+    def leaf_width(self) -> int:
+        """The number of outputs that one tree feeds."""
+        return self.trees[0].values.shape[1] if self.trees else 1
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether any feature has a monotone constraint."""
+        return self.monotone is not None and bool(self.monotone.any())
 
     @property
     def offset(self) -> Any:

@@ -46,12 +46,17 @@ class Ensemble(Description):
         """
         if self.head is not None and not trees:  # the least that a wrapper can have
             least = self.members[: 1 if self.head.refits else None]
-            count, kept = sum(member.size([])[0] for member in least), self.head.kept
+            count, kept = sum(member.fewest_trees for member in least), self.head.kept
             return count + len(kept), count + sum(tree.n_leaves for tree in kept)
         trees = [tree for tree in trees if not writable.absorbed(self, tree)]
         offsets = np.zeros(self.n_outputs) if offsets is None else offsets
         extra = len(writable.padding(self, trees, offsets)[0])
         return len(trees) + extra, sum(tree.n_leaves for tree in trees) + extra
+
+    @property
+    def fewest_trees(self) -> int:
+        """The number of trees that even the export of a constant has."""
+        return self.size([])[0]
 
     @usual_rounding
     def encode(self, X: Any) -> Array:

@@ -52,8 +52,7 @@ def padding(
         return [Tree.constant(0.0, int(output)) for output in lacking], [1.0] * len(lacking)
     if trees:
         return [], []
-    width = ensemble.trees[0].values.shape[1] if ensemble.trees else 1
-    return [Tree.constant(np.zeros(width) if contract.intercept else offsets)], [1.0]
+    return [Tree.constant(np.zeros(ensemble.leaf_width) if contract.intercept else offsets)], [1.0]
 
 
 def prepare(
@@ -74,7 +73,7 @@ def prepare(
     if (weights < 0).any():
         if contract.simplex or contract.rescaled:
             raise ValueError(f"{name} needs non-negative weights.")
-        if ensemble.monotone is not None and ensemble.monotone.any():
+        if ensemble.is_monotone:
             raise ValueError("Negative weights would break the model's monotone constraints.")
     if contract.rescaled:
         if not trees and not offsets.any():

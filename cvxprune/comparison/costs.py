@@ -26,7 +26,7 @@ def costs(predictor: Predictor, X: Any) -> dict[str, float]:
     if (ensemble := predictor.ensemble) is not None:
         whole = Candidate(ensemble, ensemble.trees, ensemble.weights, ensemble.offsets, "original")
         if ensemble.members:  # several of them may test the same column
-            whole = Candidate.reweighted(ensemble, ensemble.weights, "original")
+            whole = Candidate.whole(ensemble)
         found["trees"], found["leaves"] = len(whole.trees), sum(t.n_leaves for t in whole.trees)
         found["depth"], found["features"] = whole.depth, len(whole.features)
     for name, n_rows in [("one row", 1), ("a batch", min(_BATCH, count_rows(X)))]:

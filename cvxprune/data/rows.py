@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -179,9 +178,9 @@ def encode_blocks(
     )
 
 
-def as_rows(ensemble: Ensemble) -> Callable[[Encoded], Rows]:
-    """Return the function that wraps an encoded block."""
-    return lambda block: Rows(ensemble, *block)
+def read_blocks(ensemble: Ensemble, dataset: Dataset) -> Blocks[Rows]:
+    """Return `encode_blocks` as `Rows`, without the groups: a query may span blocks."""
+    return encode_blocks(ensemble, *dataset[:4]).map(lambda block: Rows(ensemble, *block))
 
 
 def _encode(ensemble: Ensemble, block: tuple[Any, ...]) -> Encoded:

@@ -68,7 +68,7 @@ def sample(blocks: Blocks[Encoded], ensemble: Ensemble, seed: int) -> Blocks[tup
     """
     most = min(max(_CELLS // (ensemble.n_features or 1), 5000), SAMPLE_ROWS)
     classifies, rates = ensemble.classes is not None, None
-    ranks = ensemble.objective.name == "ranking"
+    ranks = ensemble.objective.ranks
     if blocks.n_rows > most:
         count, weight, root = blocks.sum(partial(_totals, classifies))
         rates = np.divide(1, np.sqrt(weight), out=np.zeros(len(weight)), where=weight > 0)

@@ -115,6 +115,11 @@ class Scoring:
         if self.root_target:
             self.name += " of the signed root"
 
+    @property
+    def levels(self) -> list[float]:
+        """The quantile that each of `own_losses` aims at, if it is piecewise."""
+        return [getattr(loss, "level", 0.5) for loss in self.own_losses]
+
     def labels(self, y: Any, groups: Any = None) -> Array | None:
         """Return the user's labels as `losses` takes them, if any are given and can be read."""
         if y is not None and self.order is not None:

@@ -51,7 +51,7 @@ def revoted(
 
 def _collapse(selection: ForwardSelection, budget: Budget, spread: float) -> Routed | None:
     data = selection.data
-    fewest = data.ensemble.size([])[0]
+    fewest = data.ensemble.fewest_trees
     n_trees = min(budget.trees, max(budget.leaves // 3, fewest))
     n_leaves = max(spread * budget.leaves, data.largest_tree + fewest)
     candidate = selection.select(Budget(n_trees, n_leaves, features=budget.features))

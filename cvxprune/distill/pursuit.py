@@ -32,7 +32,7 @@ class Pursuit:
 
     def __init__(self, data: DistillationSet) -> None:
         self.whole, self.ensemble = data, data.ensemble
-        n_outputs, width = self.ensemble.n_outputs, self.ensemble.trees[0].values.shape[1]
+        n_outputs, width = self.ensemble.n_outputs, self.ensemble.leaf_width
         self.outputs = [slice(k, k + width) for k in range(0, n_outputs, width)]
         self.groups = [Indicators(width) for _ in self.outputs]
         self.unit = data.row_curvature[:, None] ** -0.5

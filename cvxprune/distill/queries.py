@@ -14,7 +14,7 @@ def distillation_set(
     real: Rows, seed: int, into: Ensemble | None, groups: Array | None, n_leaves: float
 ) -> DistillationSet:
     """Return the set that suits a model, given the group at each of the rows' positions."""
-    if groups is None or real.ensemble.objective.name != "ranking":
+    if groups is None or not real.ensemble.objective.ranks:
         return DistillationSet(real, seed, into, n_leaves)
     return QuerySet(real, seed, groups[real.position], n_leaves)
 

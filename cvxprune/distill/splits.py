@@ -80,7 +80,7 @@ class SplitCandidates:
         )
         self.features = features = features[total[features] > 0]
         share = np.sqrt(total[features]) / np.sqrt(total[features]).sum()
-        many = ensemble.trees[0].values.shape[1] > CONSTANTS.sketch_width
+        many = ensemble.leaf_width > CONSTANTS.sketch_width
         bins = CONSTANTS.bins / (CONSTANTS.sketch_width if many else 1)
         widths = np.clip(bins * share, _FEWEST_BINS, _MOST_BINS).astype(int)
         cells = np.empty((len(encoded), len(features)), dtype=np.uint16)

@@ -75,7 +75,7 @@ class DistillationSet:
         self.ensemble, self.real = into or real.ensemble, real
         self.scoring = Scoring(self.ensemble)
         self.labelled = self.scoring.fits_labels and real.labels is not None
-        self.n_groups = self.ensemble.n_outputs // self.ensemble.trees[0].values.shape[1]
+        self.n_groups = self.ensemble.n_outputs // self.ensemble.leaf_width
         self.largest_tree = max(tree.n_leaves for tree in self.ensemble.trees)
         self.synthetic_share = CONSTANTS.synthetic_share
         self._learn_from(*_with_synthetic(real, seed, self._needed(n_leaves)))

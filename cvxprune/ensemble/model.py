@@ -9,7 +9,8 @@ import cvxprune_adapters
 from cvxprune.convex.errors import quiet
 from cvxprune.convex.general import Problem
 from cvxprune.convex.solution import Solution
-from cvxprune.data.rows import as_rows, encode_blocks
+from cvxprune.data.dataset import Dataset
+from cvxprune.data.rows import read_blocks
 from cvxprune.ensemble.scales import ModelSolution, Scale
 from cvxprune.losses import Loss
 
@@ -51,7 +52,7 @@ class Ensemble(cvxprune_adapters.Ensemble):
             `intercept`, `cost`, `constraints`, `total` and `memory_limit`, as for `Problem`.
             The intercept is left out where the model's class could not hold it.
         """
-        blocks = encode_blocks(self, X, y, sample_weight, base_margin).map(as_rows(self))
+        blocks = read_blocks(self, Dataset(X, y, sample_weight, base_margin))
         return Scale(self, blocks.persist(), loss, labels=y is not None).problem(**options)
 
     @quiet

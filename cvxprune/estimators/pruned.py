@@ -188,7 +188,7 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
     def features_(self) -> list[Any]:
         """The columns that the pruned model's trees test."""
         ensemble = adapt(self.estimator_)
-        whole = Candidate.reweighted(ensemble, ensemble.weights, "original")
+        whole = Candidate.whole(ensemble)
         return ensemble.adapter.column_names(whole.features)
 
     @property

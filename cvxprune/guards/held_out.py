@@ -50,7 +50,7 @@ class Part:
     def original(self) -> Array:
         """The score of the model that the rows were held out from."""
         ensemble = self.rows.ensemble
-        return self.rows.original / Candidate.reweighted(ensemble, ensemble.weights, "").divisor
+        return self.rows.original / Candidate.whole(ensemble).divisor
 
     def score(self, candidate: Candidate) -> Array:
         """Return a candidate's score, on the scale that its export reads."""

@@ -37,13 +37,12 @@ class Means:
 
     def __init__(self, task: Task) -> None:
         source = task.original or task.ensemble
-        self.task, self.original = task, Candidate.reweighted(source, source.weights, "original")
+        self.task, self.original = task, Candidate.whole(source)
         exported = task.into or source
         contract, depth = exported.contract, self.original.depth
-        monotone = source.monotone is not None and source.monotone.any()
         self.can_cut = contract.free_splits and (contract.free_leaves or contract.rescaled)
         self.can_grow = self.can_cut and contract.free_leaves and depth > 0
-        vectors = exported.trees[0].values.shape[1] > 1
+        monotone, vectors = source.is_monotone, exported.leaf_width > 1
         self.can_pursue = self.can_grow and not contract.simplex and not (monotone and vectors)
         self.can_grow_symmetric = contract.symmetric and not monotone and depth > 0
         self.budget = task.budget.within("depth", task.budget.limit("depth") or depth)
@@ -125,5 +124,5 @@ class Means:
         return [replace(self._sized(make, unit, smallest), from_above=smallest > 1)]
 
     def _sized(self, make: Any, unit: Unit, smallest: int, most: float = inf) -> Sized:
-        smallest = max(smallest, (self.task.into or self.task.ensemble).size([])[0])
+        smallest = max(smallest, (self.task.into or self.task.ensemble).fewest_trees)
         return Sized(make, self.budget, unit, smallest, int(min(most, self.original.count(unit))))

@@ -47,7 +47,7 @@ def plot_before_after(
     scoring = Scoring(ensemble)
     if scoring.classes is None or not scoring.reads_labels or y is None:
         raise ValueError("This figure shows error rates, so it needs a classifier and labels.")
-    before = Candidate.reweighted(ensemble, ensemble.weights, "before")
+    before = Candidate.whole(ensemble, "before")
     after = _on_models_scale(ensemble, solution)
     rows = Rows.read(ensemble, X, y, sample_weight).weighted()
     histogram, errors, losses = panels = get_panels(ax, 3)

@@ -11,7 +11,7 @@ import numpy as np
 from cvxprune.candidate import Candidate
 from cvxprune.data.blocks import Blocks
 from cvxprune.data.dataset import Dataset
-from cvxprune.data.rows import Rows, as_rows, encode_blocks
+from cvxprune.data.rows import Rows, read_blocks
 from cvxprune.data.sampling import Sample, gather
 from cvxprune.data.scoring import Scoring
 from cvxprune.methods.base import NotApplicableError, Task
@@ -59,7 +59,7 @@ def _measure_all(frontier: Frontier, validation: Dataset) -> None:
         losses = [scoring.losses(rows.labels, c.score(rows)).mean(axis=1) for c in candidates]
         return np.array([*losses, np.ones(len(rows))]) @ weight
 
-    *totals, weight = encode_blocks(ensemble, *validation[:4]).map(as_rows(ensemble)).sum(sums)
+    *totals, weight = read_blocks(ensemble, validation).sum(sums)
     for point, total in zip(points, totals, strict=True):
         point.loss = float(total / weight)
 
@@ -74,7 +74,7 @@ def _stream(plan: Plan, dataset: Dataset, drawn: Blocks[Sample]) -> list[Candida
         return balance.implied_weights(rows) if declared is None else declared, unlabelled
 
     ((class_weight, unlabelled),) = drawn.collect(weights)
-    blocks = encode_blocks(plan.ensemble, *dataset[:4]).map(as_rows(plan.ensemble))
+    blocks = read_blocks(plan.ensemble, dataset)
     blocks = blocks.map(partial(balance.weigh_classes, class_weight)).map(Rows.unsigned)
     if unlabelled:
         blocks = blocks.map(lambda rows: rows.but(labels=None))

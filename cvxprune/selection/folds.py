@@ -126,7 +126,7 @@ def regrow(plan: Plan, sample: Sample, splits: list[Split]) -> list[Rows]:
 
 def _by_own_recipe(plan: Plan, dataset: Dataset, positions: Array, n_threads: int) -> Any:
     *rows, groups = dataset.take(positions)
-    queries = {"groups": groups} if plan.ensemble.objective.name == "ranking" else {}
+    queries = {"groups": groups} if plan.ensemble.objective.ranks else {}
     return plan.ensemble.adapter.regrow(*rows, seed=plan.seed, n_threads=n_threads, **queries)
 
 

@@ -77,10 +77,7 @@ class Fit(NamedTuple):
         if scoring.own.name != "quantile":
             return cls.of(labels, predicted, scoring.classes is not None, count)
         # A quantile may follow the labels' spread alone, but it is high where they are extreme.
-        levels = [getattr(loss, "level", 0.5) for loss in scoring.own_losses]
-        above = labels > np.array(
-            list(map(np.quantile, labels.T, np.broadcast_to(levels, labels.shape[1])))
-        )
+        above = labels > _quantiles(labels, scoring)
         return cls._of_ranks(1.0 * above, predicted, count)
 
     @classmethod
@@ -213,11 +210,15 @@ def _worse_than_a_constant(rows: Rows, scoring: Scoring, count: Array) -> Array:
     if scoring.own.smooth:
         best = np.average(rows.labels, axis=0, weights=count)
     else:
-        levels = [getattr(loss, "level", 0.5) for loss in scoring.own_losses]
-        best = np.array(list(map(np.quantile, rows.labels.T, levels)))
+        best = _quantiles(rows.labels, scoring)
     constant = np.broadcast_to(scoring.link(best), rows.labels.shape)
     own, plain = (count @ scoring.losses(rows.labels, s) for s in (rows.original, constant))
     return own > plain
+
+
+def _quantiles(labels: Array, scoring: Scoring) -> Array:
+    levels = np.broadcast_to(scoring.levels, labels.shape[1])
+    return np.array(list(map(np.quantile, labels.T, levels)))
 
 
 def _covariance(first: Array, second: Array, count: Array) -> Array:

@@ -97,9 +97,7 @@ class _Team:
         trial: Callable[[Method, Task], MemberTrial],
     ) -> None:
         self.method, self.task, self.unit = method, task, budget.unit
-        self.wholes = [
-            Candidate.reweighted(r.ensemble, r.ensemble.weights, "original") for r in rows
-        ]
+        self.wholes = [Candidate.whole(r.ensemble) for r in rows]
         self.whole = Wrapped.of(task.ensemble, self.wholes)
         trees, leaves = self._shares(budget.trees, "trees"), self._shares(budget.leaves, "leaves")
         self.trials = []

@@ -48,7 +48,7 @@ class SizeSearch:
         self._each: dict[Candidate, list[Candidate]] = {}
         self.folds = [evidence.panel({t: part}) for t, part in evidence.division.held_out.items()]
         self.tuner = Tuner(evidence)
-        whole = Candidate.reweighted(self.plan.ensemble, self.plan.ensemble.weights, "original")
+        whole = Candidate.whole(self.plan.ensemble)
         self.original = replace(self.measure(whole, None), qualifies=True)
 
     def run(self) -> None:
@@ -157,7 +157,7 @@ class SizeSearch:
                 return
 
     def _descend(self, number: int, size: int) -> None:
-        while size >= self.plan.ensemble.size([])[0]:
+        while size >= self.plan.ensemble.fewest_trees:
             point = self._judge(number, Step(size), self.tuner.build(number, Step(size)))
             if point is None or not point.holds:
                 return

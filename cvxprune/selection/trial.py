@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +52,7 @@ class Trial:
             return list(map(self.keep_coverage, self.builders[number].build(step, settings)))
         with suppress(NotApplicableError):
             builder = self.builders[number]
-            size = max(round(self.share * step.size), self.task.ensemble.size([])[0])
+            size = max(round(self.share * step.size), self.task.ensemble.fewest_trees)
             own = Step(size, step.rank if builder.by_rank else None)
             return list(map(self.keep_coverage, builder.build(own, settings)))
         return []
@@ -75,13 +75,9 @@ class Trial:
             return candidate
         if (rows := self.task.rows).labels is None or len(losses) < ensemble.n_outputs:
             return candidate
+        quantile = partial(np.quantile, weights=rows.weight, method="inverted_cdf")
         new, old = (
-            [
-                np.quantile(
-                    r, getattr(loss, "level", 0.5), weights=rows.weight, method="inverted_cdf"
-                )
-                for r, loss in zip((rows.labels - score).T, losses, strict=True)
-            ]
+            list(map(quantile, (rows.labels - score).T, self.task.scoring.levels))
             for score in (candidate.score(rows), rows.original)
         )
         return replace(candidate, offsets=candidate.offsets + np.subtract(new, old))

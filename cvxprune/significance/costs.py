@@ -22,7 +22,7 @@ _REFITS = [Setting(ridge=32.0), Setting(ridge=512.0)]  # leaves that move far, a
 def refitted(experiment: Experiment) -> list[Candidate]:
     """Return the model's own trees with new values in their leaves, if it can hold them."""
     ensemble, found = experiment.ensemble, []
-    whole = Candidate.reweighted(ensemble, ensemble.weights, "leaves")
+    whole = Candidate.whole(ensemble, "leaves")
     for rows in weighed(experiment, (0.0,)):
         found += Routed.of(whole, DistillationSet(rows, experiment.seed)).refit(_REFITS)
     return found

@@ -133,7 +133,7 @@ def _propose(
     def scored(candidates: Iterable[Candidate], on: Experiment) -> dict[Candidate, Array]:
         return {candidate: on.score(candidate, on.held) for candidate in candidates}
 
-    whole = Candidate.reweighted(experiment.ensemble, experiment.ensemble.weights, "scan")
+    whole = Candidate.whole(experiment.ensemble, "scan")
     models = [whole] if budget.fits(whole) else build(experiment, budget, solver)
     found = scored(models, experiment)
     # Negative weights leave only a model's own outputs to fit, which would change nothing.

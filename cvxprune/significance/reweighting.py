@@ -38,7 +38,7 @@ class Reweighting:
         if search is None:
             return [*means, *convex]
         # In these, every learner still has a weight.
-        starts = [Candidate.reweighted(ensemble, ensemble.weights, "scan"), *means]
+        starts = [Candidate.whole(ensemble, "scan"), *means]
         return [*means, *convex, *self.search(search, max(starts, key=self.value))]
 
     def value(self, candidate: Candidate) -> float:

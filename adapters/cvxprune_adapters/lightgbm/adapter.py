@@ -90,7 +90,7 @@ class LightGBMAdapter(Adapter):
             trees[number] = boosters.rescaled(tree, 1.0, -offsets[tree.outputs])
 
         objective, classes, class_weight = read_task(self.model, self.envelope)
-        self.squared, self.ranks = objective == Objective("squared"), objective == boosters.RANKING
+        self.squared, self.ranks = objective == Objective("squared"), objective.ranks
         listed = (parameters | header).get("monotone_constraints", "")  # old headers lack them
         signs = json.loads(f"[{listed.replace(' ', ',')}]")
         # A feature that is in no group is never used.

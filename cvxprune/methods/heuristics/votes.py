@@ -15,7 +15,7 @@ def require_votes(ensemble: Ensemble, method: str) -> None:
     """Raise `NotApplicableError` unless the learners are classifiers."""
     if ensemble.classes is None:
         reason = "this model is no classifier"
-    elif ensemble.kind == "boosted" or ensemble.trees[0].values.shape[1] < ensemble.n_outputs:
+    elif ensemble.kind == "boosted" or ensemble.leaf_width < ensemble.n_outputs:
         reason = "gradient-boosted trees are no classifiers on their own"
     else:
         return
