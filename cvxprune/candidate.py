@@ -174,7 +174,7 @@ class Wrapped(Candidate):
 
     def scores(self, rows: Rows) -> list[Array]:
         """Return each member's score, as its export reads it."""
-        each = zip(self.members, rows.inner, strict=False)
+        each = zip(self.members, rows.by_member, strict=False)
         return [member.score(own) / member.divisor for member, own in each]
 
     def score(self, rows: Rows) -> Array:

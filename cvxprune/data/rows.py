@@ -97,7 +97,7 @@ class Rows:
         if rows.signed:
             check_total(rows.weight, "the rows of X, and those of validation")
             if rows.labels is not None and (classes := self.ensemble.classes) is not None:
-                for label, member in zip(classes.tolist(), rows.members.T, strict=True):
+                for label, member in zip(classes.tolist(), rows.in_class.T, strict=True):
                     if member.any():
                         check_total(rows.weight * member, f"the rows of class {label!r}")
         return rows
@@ -116,7 +116,7 @@ class Rows:
         return self.but(weight=np.abs(self.weight)) if self.signed else self
 
     @property
-    def members(self) -> Array:
+    def in_class(self) -> Array:
         """Which class each row is in, with a column for each; without classes, one of ones."""
         if self.labels is None or self.ensemble.classes is None:
             return np.ones((len(self), 1))
@@ -139,7 +139,7 @@ class Rows:
         return self.margin + adapter.score(adapter.model, self.encoded)
 
     @cached_property
-    def inner(self) -> list[Rows]:
+    def by_member(self) -> list[Rows]:
         """The rows as each model inside a wrapper reads them, without labels or weights."""
         head, ones = self.ensemble.head, np.ones(len(self))
         each = zip(self.ensemble.members, head.split(self.encoded) if head else [], strict=True)

@@ -1,4 +1,4 @@
-"""One model's means to a candidate of some size, in terms that its copies in the folds share."""
+"""One model's way to a candidate of some size, in terms that its copies in the folds share."""
 
 from __future__ import annotations
 

@@ -11,8 +11,8 @@ from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.targets import Setting
 from cvxprune.methods.base import Method, NotApplicableError, Task
 from cvxprune.methods.builder import Builder
+from cvxprune.methods.distiller import Distiller
 from cvxprune.methods.heuristics.reduce_error import ReduceError
-from cvxprune.methods.means import Means
 
 FEW_VOTES = 16
 
@@ -29,10 +29,10 @@ class Refitting(Method):
                 yield from builder.build(step, [Setting()])
 
     def builders(self, task: Task) -> list[Builder]:
-        return self.choose(Means(task))
+        return self.choose(Distiller(task))
 
     @abstractmethod
-    def choose(self, means: Means) -> list[Builder]:
+    def choose(self, distiller: Distiller) -> list[Builder]:
         """Return the builders that this method stands for."""
 
 
@@ -49,9 +49,9 @@ class Forward(Refitting):
     name = "forward"
     refit_leaves: bool = True
 
-    def choose(self, means: Means) -> list[Builder]:
-        unit: Unit = "leaves" if means.task.max_leaves else "trees"
-        return means.required(means.whole(unit, 1, self.refit_leaves))
+    def choose(self, distiller: Distiller) -> list[Builder]:
+        unit: Unit = "leaves" if distiller.task.max_leaves else "trees"
+        return distiller.required(distiller.whole(unit, 1, self.refit_leaves))
 
 
 @dataclass(frozen=True)
@@ -64,26 +64,26 @@ class Splits(Refitting):
 
     name = "splits"
 
-    def choose(self, means: Means) -> list[Builder]:
-        if not means.can_cut:
-            name = type(means.task.ensemble.adapter.model).__name__
+    def choose(self, distiller: Distiller) -> list[Builder]:
+        if not distiller.can_cut:
+            name = type(distiller.task.ensemble.adapter.model).__name__
             raise NotApplicableError(
                 f"{name} cannot hold trees of new shapes "
                 'with new leaf values, which "splits" needs. Use method="auto" or "forward".'
             )
-        if not means.can_grow:
-            return means.required(means.collapsed(1))
-        close = means.collapsed(means.near("leaves"))
-        if not means.can_pursue:
-            return [means.regrown("leaves", 1), *close]
-        if means.task.ensemble.kind == "averaged":
-            return [means.pursuit(), means.regrown("leaves", CONSTANTS.deep_from), *close]
-        return [means.pursuit(), *close]
+        if not distiller.can_grow:
+            return distiller.required(distiller.collapsed(1))
+        close = distiller.collapsed(distiller.near("leaves"))
+        if not distiller.can_pursue:
+            return [distiller.regrown("leaves", 1), *close]
+        if distiller.task.ensemble.kind == "averaged":
+            return [distiller.pursuit(), distiller.regrown("leaves", CONSTANTS.deep_from), *close]
+        return [distiller.pursuit(), *close]
 
 
 @dataclass(frozen=True)
 class Auto(Refitting):
-    """Use the best means that the model's class can hold.
+    """Use the best builders that the model's class can hold.
 
     That is "splits" where size is counted in leaves. Where it is counted in trees, they are grown
     anew from the ensemble's splits, to no more leaves than its largest tree has. CatBoost gets new
@@ -92,15 +92,15 @@ class Auto(Refitting):
 
     name = "auto"
 
-    def choose(self, means: Means) -> list[Builder]:
-        task, unit = means.task, means.task.budget.unit
-        if means.can_grow_symmetric:
-            return [means.symmetric(unit), *means.whole(unit, means.near(unit), True)]
+    def choose(self, distiller: Distiller) -> list[Builder]:
+        task, unit = distiller.task, distiller.task.budget.unit
+        if distiller.can_grow_symmetric:
+            return [distiller.symmetric(unit), *distiller.whole(unit, distiller.near(unit), True)]
         if unit == "leaves":
-            return (Splits() if means.can_cut else Forward()).choose(means)
-        if means.can_grow:
-            return [means.regrown(unit, 1), *means.whole(unit, means.near(unit), True)]
-        found = Forward().choose(means)
+            return (Splits() if distiller.can_cut else Forward()).choose(distiller)
+        if distiller.can_grow:
+            return [distiller.regrown(unit, 1), *distiller.whole(unit, distiller.near(unit), True)]
+        found = Forward().choose(distiller)
         if task.ensemble.kind == "voting":
             # A handful of votes is too coarse for a smooth loss to rank, so count their errors too.
             found += ReduceError().builders(

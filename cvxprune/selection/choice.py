@@ -107,9 +107,11 @@ def _search(
         raise ValueError(f"Nothing can be promised, as {doubt}. Give more, or a size alone.")
     points = search.points
     if allowed:
-        smaller = [p for p in points if p.order(unit) < original.order(unit) or plan.tabulates]
+        smaller = [
+            p for p in points if p.sort_key(unit) < original.sort_key(unit) or plan.tabulates
+        ]
         points = [*smaller, original]
-    points.sort(key=lambda point: (point.order(unit), point.pooled_loss))
+    points.sort(key=lambda point: (point.sort_key(unit), point.pooled_loss))
     chosen = _choose(search, points)
     rivals = [] if method.shows_curve else search.first_trees(points)
     measured_on, text = account(evidence, doubt)

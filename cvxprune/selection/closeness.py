@@ -30,7 +30,7 @@ def closeness(rows: Rows, tolerance: float) -> Closeness | None:
     if not scoring.own.smooth:
         return Closeness(tolerance, floor)
     # If the truth is the forest stretched by t, a projection of it loses 2t - 1 distances.
-    fit = Fit.of(rows.labels, bagged, classes=True, count=counts(rows.weight, rows.members))
+    fit = Fit.of(rows.labels, bagged, classes=True, count=counts(rows.weight, rows.in_class))
     stretch = np.max(fit.slope + 2 * fit.noise / fit.claim.clip(1e-9), initial=1)
     return Closeness(tolerance, floor, _CAUTION * (2 * stretch - 1))
 

@@ -18,7 +18,7 @@ def uncovered(rows: Rows) -> float:
     """Return the share of the training data that lay where none of the rows do, or else zero."""
     ensemble = rows.ensemble
     if ensemble.members:  # they all had the same training rows
-        return uncovered(rows.inner[0])
+        return uncovered(rows.by_member[0])
     # AdaBoost moves its weight onto a few rows, so only its first tree describes the data.
     trees = ensemble.trees[: 1 if ensemble.kind == "voting" else _TREES * ensemble.n_outputs]
     rows = rows.take(np.arange(0, len(rows), 1 + len(rows) // _ROWS))

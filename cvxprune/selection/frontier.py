@@ -52,7 +52,7 @@ class Point:
         """The risk that is furthest from holding."""
         return max(self.risks, key=lambda risk: risk.bound)
 
-    def order(self, unit: Unit) -> tuple[int, ...]:
+    def sort_key(self, unit: Unit) -> tuple[int, ...]:
         """Return what sorts points from small to large."""
         return self.candidate.size if unit == "trees" else self.candidate.size[::-1]
 
@@ -99,7 +99,7 @@ class Frontier:
         """Return one point for each size, less those that a smaller one beats."""
         ranked = sorted(self.points, key=lambda point: (point is self.chosen, -point.loss))
         kept, least = [], float("inf")
-        for _, point in sorted({p.order(self.unit)[0]: p for p in ranked}.items()):
+        for _, point in sorted({p.sort_key(self.unit)[0]: p for p in ranked}.items()):
             if whole_curve or point.loss < least or point is self.chosen:
                 kept.append(point)
             least = min(least, point.loss)
@@ -108,8 +108,8 @@ class Frontier:
     @property
     def limited_by(self) -> str | None:
         """The guard that the next smaller size fails, although its loss would do."""
-        size = self.chosen.order(self.unit)
-        failed = [p for p in self.points if p.order(self.unit) < size and not p.holds]
+        size = self.chosen.sort_key(self.unit)
+        failed = [p for p in self.points if p.sort_key(self.unit) < size and not p.holds]
         if not (self.smallest and failed):
             return None
         if not (below := failed[-1]).risks[0].holds and len(below.risks) > 1:

@@ -67,7 +67,7 @@ class Fit(NamedTuple):
         labels = np.concatenate([rows.labels for rows in parts if rows.labels is not None])
         predicted = np.concatenate([scoring.soft(rows.original) for rows in parts])
         count = counts(
-            np.concatenate([r.weight for r in parts]), np.vstack([r.members for r in parts])
+            np.concatenate([r.weight for r in parts]), np.vstack([r.in_class for r in parts])
         )
         if order := scoring.order:  # the score has no scale on which to claim any skill
             ends = np.cumsum([len(rows) for rows in parts])[:-1]
@@ -109,7 +109,7 @@ def check_index(dataset: Dataset, rows: Rows, name: str) -> None:
     indexed = scoring.code(dataset.y.loc[own[rows.position]])
     assert rows.labels is not None
     rise = scoring.loss(rows.labels, rows.original) - scoring.loss(indexed, rows.original)
-    rise = rise * counts(rows.weight, rows.members)
+    rise = rise * counts(rows.weight, rows.in_class)
     if rise.sum() > 2 * np.linalg.norm(rise):
         raise ValueError(
             f"The labels of {name} have its index in another order, and fit the model better by "
@@ -144,7 +144,7 @@ def check_scale(rows: Rows, fit: Fit, name: str, usual: Fit | None = None) -> No
     if scoring.classes is not None or rows.labels is None or not scoring.reads_labels:
         return
     labels, predicted = rows.labels, scoring.soft(rows.original)
-    count = counts(rows.weight, rows.members)
+    count = counts(rows.weight, rows.in_class)
     mean = partial(np.average, axis=0, weights=count)
     start = mean(scoring.soft(rows.margin + rows.ensemble.offsets))
     gap, covered = mean(labels) - start, mean(predicted) - start
@@ -195,7 +195,7 @@ def _are_training_rows(rows: Rows) -> bool:
     """Say whether the rows fill the first tree's leaves just as its training rows did."""
     ensemble, tree = rows.ensemble, rows.ensemble.trees[0]
     if ensemble.members:
-        return _are_training_rows(rows.inner[0])
+        return _are_training_rows(rows.by_member[0])
     if ensemble.kind == "averaged":
         return ensemble.adapter.out_of_bag(rows.routes) is not None
     if tree.n_leaves < 4:  # so few could agree by chance

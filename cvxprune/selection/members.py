@@ -58,7 +58,7 @@ def wrapper_builders(
 def _member_rows(task: Task, method: Method) -> list[Rows]:
     """Return the rows as each member reads them, with its own labels if it may learn from them."""
     rows, head = task.rows, task.ensemble.head
-    found = [inner.but(weight=rows.weight * _emphasis(task)) for inner in rows.inner]
+    found = [own.but(weight=rows.weight * _emphasis(task)) for own in rows.by_member]
     imitates = not method.holds_out or task.scoring.threshold is not None
     if head is None or rows.labels is None or imitates:
         return found
@@ -77,9 +77,9 @@ def _emphasis(task: Task) -> Array | float:
     even, so that small predictions are not given up.
     """
     rows, head = task.rows, task.ensemble.head
-    if head is None or len(rows.inner) > 1 or task.scoring.name != "squared error":
+    if head is None or len(rows.by_member) > 1 or task.scoring.name != "squared error":
         return 1.0
-    score = rows.inner[0].original
+    score = rows.by_member[0].original
     moved = head.combine([score + _NUDGE * score.std(axis=0)], rows.encoded)
     slope = np.nan_to_num(np.square(moved - rows.original).sum(axis=1), posinf=0)
     return (1 + slope / slope.mean()) / 2 if slope.any() and not head.kept else 1.0

@@ -83,7 +83,7 @@ class Experiment:
             raise ValueError("Significance needs a classifier with a standard objective.")
         (self.fit,) = gather(self.training, self.ensemble, self.seed).collect(lambda s: s.rows)
         self.held = Rows.read(self.ensemble, *self.validation[:3]).weighted()
-        if min(rows.members.sum(axis=0).min() for rows in (self.fit, self.held)) < FOLDS:
+        if min(rows.in_class.sum(axis=0).min() for rows in (self.fit, self.held)) < FOLDS:
             raise ValueError(
                 f"X and validation each need at least {FOLDS} signal and {FOLDS} background events "
                 "that have a weight."
@@ -100,7 +100,7 @@ class Experiment:
 
     def events(self, rows: Rows) -> Events:
         """Return some rows as events that stand for the whole experiment."""
-        return Events(rows.members[:, self.column] > 0, rows.weight, self.yields, self.criterion)
+        return Events(rows.in_class[:, self.column] > 0, rows.weight, self.yields, self.criterion)
 
     def score(self, candidate: Candidate, rows: Rows) -> Array:
         """Return a raw score that rises with the signal."""

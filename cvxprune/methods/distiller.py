@@ -10,7 +10,7 @@ from typing import Any
 
 from cvxprune.budget import Budget
 from cvxprune.candidate import Candidate, Unit
-from cvxprune.distill import builders
+from cvxprune.distill import own_trees
 from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.features import with_features
 from cvxprune.distill.forward import MAX_LEARNERS, ForwardSelection
@@ -23,7 +23,7 @@ from cvxprune.methods.base import NotApplicableError, Task
 from cvxprune.methods.builder import Builder, Sized
 
 
-class Means:
+class Distiller:
     """Makes a task's builders. What they share is made when it is first needed.
 
     Attributes
@@ -95,14 +95,14 @@ class Means:
     def whole(self, unit: Unit, smallest: int, refit_leaves: bool) -> list[Builder]:
         """Return the builder that keeps whole trees, if it can be had."""
         if refit_leaves and self.task.ensemble.contract.free_leaves:
-            return self._selecting(builders.whole, unit, smallest)
-        return self._selecting(partial(builders.reweighted, self.task.solver), unit, smallest)
+            return self._selecting(own_trees.whole, unit, smallest)
+        return self._selecting(partial(own_trees.reweighted, self.task.solver), unit, smallest)
 
     def collapsed(self, smallest: int) -> list[Builder]:
         """Return the builder that cuts trees down, if it can be had."""
         if self.task.ensemble.contract.rescaled:
-            return self._selecting(partial(builders.revoted, self.task.solver), "leaves", smallest)
-        return self._selecting(builders.collapsed, "leaves", smallest)
+            return self._selecting(partial(own_trees.revoted, self.task.solver), "leaves", smallest)
+        return self._selecting(own_trees.collapsed, "leaves", smallest)
 
     def required(self, found: list[Builder]) -> list[Builder]:
         """Return builders that select among the trees, or raise if there are none."""

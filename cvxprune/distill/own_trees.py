@@ -1,4 +1,4 @@
-"""The builders: a distillation set, a budget and settings in, a candidate for each setting out."""
+"""The builders that keep the original's own trees, whole or cut down."""
 
 from __future__ import annotations
 
