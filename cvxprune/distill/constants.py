@@ -12,13 +12,14 @@ class Constants:
     # The distillation set. Twelve rows for each real one gain 0.4 points over four, at 1.6 times
     # the time; a larger share of the weight gains nothing.
     synthetic_per_real: int = 8
-    synthetic_rows: tuple[int, int] = (2_000, 50_000)
-    scores: int = 200_000  # rows times outputs: a row of many outputs says more, and costs more
+    fewest_synthetic: int = 2_000
+    most_synthetic: int = 50_000
+    most_scores: int = 200_000  # rows times outputs: a row of many says more, and costs more
     synthetic_share: float = 0.5  # of the weight, but a synthetic row never outweighs a real one
     partial_share: float = 0.1  # the same where features are left out: a point better than 0.5
-    # The least, and a factor on the root of the leaves: a model of 180 does as well on 6,000 rows
-    # as on 50,000, and one of 720 on 18,000.
-    rows_for_size: tuple[int, int] = (5_000, 800)
+    # A model of 180 leaves does as well on 6,000 rows as on 50,000, and one of 720 on 18,000.
+    fewest_needed: int = 5_000
+    needed_per_root_leaves: int = 800
     blends: tuple[float, ...] = (0.0, 0.5, 1.0, 1.5, 2.0)
     ridges: tuple[float, ...] = (0.5, 2.0, 8.0, 32.0, 128.0, 512.0, 2048.0)
     least_curvature: float = 0.02  # of the average: no step is over 50 times the usual one
@@ -33,7 +34,7 @@ class Constants:
     # which saves a third of the leaves. A small model has no later, and pays the full price: that
     # saves another tenth below 50 leaves.
     root_price: float = 7.0  # over the root of the leaves
-    root_prices: tuple[float, float] = (0.3, 2.0)
+    root_price_range: tuple[float, float] = (0.3, 2.0)
     depth_power: float = 0.4
     batch: float = 0.2  # splits added at once, as a share of those kept; 0.08 is no better
     proposals: int = 6  # for each split that is added: a point better than 3
@@ -41,16 +42,19 @@ class Constants:
     patience: float = 4.0  # a batch ends when gains have fallen by this factor, and so gone stale
     # Not before it has this share of what it wants beyond a small batch, as one odd gain would end
     # it at once. That halves the time at 1,000 leaves, and costs 1% of the size.
-    sure_part: tuple[int, float] = (50, 0.15)
+    sure_share: float = 0.15
+    small_batch: int = 50
     spare_leaves: int = 4  # beyond the overshoot, so that even a stump has rivals
     overshoot: float = 1.3  # 1.6 gains under a point over 1.2, at a quarter more time
     gram_rows: int = 16  # for each column: a Newton step is then within a quarter of the true one
     reweigh_after: float = 1.6  # times the splits: by then the curvature has changed
-    pursuit_leaves: tuple[int, int] = (4_000, 10_000)  # unasked, and asked for: time is cubic
+    pursuit_leaves: int = 4_000  # time is cubic in them
+    asked_pursuit_leaves: int = 10_000  # under max_leaves
     trial_leaves: int = 128  # enough to tell which features matter
     # The last columns to go, and the least used ones that are tried for each: a point better than
     # going by use until one is left. Among more than a dozen columns, one matters little.
-    retried_columns: tuple[int, int] = (3, 5)
+    last_columns: int = 3
+    tried_columns: int = 5
     few_columns: int = 12
 
     # Of a limit on bytes, for the tables of CatBoost's statistics: at 32 kB, a half loses 0.6
@@ -67,7 +71,8 @@ class Constants:
 
     # Regrowth. Sweeps after a start from nothing, and from a smaller model: one more gains nothing,
     # nor does any for a forest classifier.
-    sweeps: tuple[int, int] = (2, 1)
+    cold_sweeps: int = 2
+    warm_sweeps: int = 1
     last_share: float = 0.1  # of a booster's first tree's: 0.01 and 0.4 both lose half a point
     growth_ridge: float = 2.0  # for a forest: from 0.3 to 8 makes no difference
     forest_shape: float = 16.0  # leaves in a tree over trees; 6 and 40 both lose half a point

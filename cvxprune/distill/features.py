@@ -34,13 +34,13 @@ def with_features(data: DistillationSet, budget: Budget) -> DistillationSet:
     single = np.bincount(feature) == 1
     data, most = data.mostly_real(), int(budget.features)
     alone = data if single.all() else data.among(features[single])
-    last, tried = CONSTANTS.retried_columns
-    careful = max(most, min(most + last, CONSTANTS.few_columns))
+    careful = max(most, min(most + CONSTANTS.last_columns, CONSTANTS.few_columns))
     while len(columns := pd.unique(_columns(alone))) > most:
         use = np.bincount(_columns(alone), _use(alone, budget))
         ranked = columns[np.argsort(-use[columns], kind="stable")]
         if len(columns) <= careful:
-            rests = (_keeping(alone, ranked[ranked != weak]) for weak in ranked[-tried:])
+            weakest = ranked[-CONSTANTS.tried_columns :]
+            rests = (_keeping(alone, ranked[ranked != weak]) for weak in weakest)
             alone = min(rests, key=lambda rest: _loss(rest, budget))
         else:
             count = max(careful, min(3 * len(columns) // 4, int(np.count_nonzero(use))))

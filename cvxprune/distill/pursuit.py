@@ -181,7 +181,7 @@ class Pursuit:
         trees, splits, floor = self._trees(), self._splits(), self.data.negligible
         room = {g: np.append(np.inf, self._room(g)) for g in offers}
         owner = {g: np.append(0, np.repeat(self.groups[g].sketch.roots() + 1, 2)) for g in offers}
-        small, share = CONSTANTS.sure_part
+        small, share = CONSTANTS.small_batch, CONSTANTS.sure_share
         most, sure = splits + count, splits + share * (count - small)
         while splits < most and best and best[g := max(best, key=best.__getitem__)] > floor:
             (new, gains, price), i = offers[g], int(worth[g].argmax())
@@ -260,4 +260,5 @@ class Pursuit:
     def _price(self, depth: Array) -> Array:
         """Return what a split at each depth is taken to cost, in leaves."""
         root = CONSTANTS.root_price / np.sqrt(self.budget.leaves / len(self.groups))
-        return np.where(depth > 0, depth**CONSTANTS.depth_power, root.clip(*CONSTANTS.root_prices))
+        root = root.clip(*CONSTANTS.root_price_range)
+        return np.where(depth > 0, depth**CONSTANTS.depth_power, root)

@@ -38,8 +38,9 @@ class Regrowth:
         earlier = self.last[:count] if shape == self.shape else []
         self.data, self.shape = self.whole.thinned(count * shape[0]), shape
         self._start(rounds, earlier)
-        sweeps = 0 if self.simplex else CONSTANTS.sweeps[bool(earlier)]
-        for turn, t in enumerate([*range(len(earlier), count), *[*range(count)] * sweeps]):
+        sweeps = CONSTANTS.warm_sweeps if earlier else CONSTANTS.cold_sweeps
+        revisits = [] if self.simplex else [*range(count)] * sweeps
+        for turn, t in enumerate([*range(len(earlier), count), *revisits]):
             if turn % max(groups // 4, 1) == 0:  # one class of many hardly moves the rest
                 gradient = self.data.gradient(settings[0].blend, self.score)
                 curvature = self.data.safe_curvature(self.score)

@@ -194,8 +194,8 @@ class DistillationSet:
 
     def _needed(self, n_leaves: float) -> float:
         """Return the synthetic rows that a model of this size needs."""
-        least, rate = CONSTANTS.rows_for_size
-        return max(least, rate * (n_leaves / self.n_groups) ** 0.5)
+        root = (n_leaves / self.n_groups) ** 0.5
+        return max(CONSTANTS.fewest_needed, CONSTANTS.needed_per_root_leaves * root)
 
     def _read(self, score: Array) -> Array:
         read = self._margin + score
@@ -225,8 +225,9 @@ def _with_synthetic(real: Rows, seed: int, most: float) -> tuple[Rows, Array]:
     ensemble, anchors = real.ensemble, np.arange(len(real))
     if not ensemble.contract.mixable_rows:
         return Rows.join([real]), anchors
-    count = min(CONSTANTS.synthetic_per_real * len(real), CONSTANTS.scores / ensemble.n_outputs)
+    most = min(most, CONSTANTS.most_scores / ensemble.n_outputs)
+    wanted = min(most, CONSTANTS.synthetic_per_real * len(real))
     sampler = NeighbourSampler(real.but(position=anchors), np.random.default_rng(seed))
-    count = int(np.clip(min(count, most), *CONSTANTS.synthetic_rows))
+    count = int(np.clip(wanted, CONSTANTS.fewest_synthetic, CONSTANTS.most_synthetic))
     drawn = sampler.draw(count, Scoring(ensemble).doubt(real.original))
     return Rows.join([real, drawn]), np.append(anchors, drawn.position)

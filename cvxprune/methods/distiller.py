@@ -76,7 +76,7 @@ class Distiller:
 
     def pursuit(self) -> Builder:
         """Return the builder that goes split by split."""
-        most = CONSTANTS.pursuit_leaves[self.task.max_leaves is not None]
+        most = CONSTANTS.asked_pursuit_leaves if self.task.max_leaves else CONSTANTS.pursuit_leaves
         if not self.task.budget.limits_size and self.task.into is None:
             most = min(most, max(int(CONSTANTS.pursuit_share * self.original.count("leaves")), 64))
         return self._sized(lambda *order: self._pursuit(*order), "leaves", 1, most)
