@@ -34,8 +34,8 @@ class QuerySet(DistillationSet):
     """
 
     def __init__(self, real: Rows, seed: int, queries: Array, n_leaves: float) -> None:
-        super().__init__(real, seed, None, n_leaves)
         self.queries = queries
+        super().__init__(real, seed, None, n_leaves)
 
     def loss(self, blend: float, score: Array) -> float:
         return super().loss(blend, self._aligned(blend, score))

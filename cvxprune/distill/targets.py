@@ -81,6 +81,7 @@ class DistillationSet:
         self._learn_from(*_with_synthetic(real, seed, self._needed(n_leaves)))
         self.centre = np.average(self.teacher, axis=1, weights=self.rows.weight)
         self._importances = self._importance()[:, None]
+        self._weigh_outputs()
         mean = np.average(self._soft, axis=0, weights=self.rows.weight, keepdims=True)
         constant = self.scoring.link(mean).T - self._margin
         self.row_curvature = np.maximum(self.curvature(constant).sum(axis=1) / len(real), 1e-100)
@@ -88,7 +89,7 @@ class DistillationSet:
         self.negligible = 1e-10 * float(spread) + 1e-200
 
     def _learn_from(self, rows: Rows, anchors: Array) -> None:
-        """Set all that has an entry for each row."""
+        """Set the rows, their weights and their targets."""
         scoring, real = self.scoring, self.real
         synthetic = len(rows) - len(real)
         share = min(self.synthetic_share, synthetic / len(rows))
@@ -108,8 +109,19 @@ class DistillationSet:
                 self._moved /= self._moved.sum(axis=1, keepdims=True)
         self._targets: dict[float, Array] = {}
         self._thinned: dict[int, DistillationSet] = {}
-        for name in ("_weight", "_usual_curvature", "_least"):
-            vars(self).pop(name, None)
+
+    def _weigh_outputs(self) -> None:
+        """Set the weight of each output in each row, and the teacher's own loss under it."""
+        self._weight = self._importances * self.rows.weight
+        self._least = self.loss(0, self.teacher)
+
+    def _with_rows(self, rows: Rows, anchors: Array, synthetic_share: float) -> DistillationSet:
+        """Return the set on other rows. Its centre and units stay, so that models carry over."""
+        new = copy(self)
+        new.synthetic_share = synthetic_share
+        new._learn_from(rows, anchors)
+        new._weigh_outputs()
+        return new
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -132,17 +144,14 @@ class DistillationSet:
         A model that lacks some features must infer them from the others, and mixing rows loosens
         that link.
         """
-        new = copy(self)
-        new.synthetic_share = CONSTANTS.partial_share
-        new._learn_from(self.rows, self.anchors)
-        return new
+        return self._with_rows(self.rows, self.anchors, CONSTANTS.partial_share)
 
     def thinned(self, n_leaves: float) -> DistillationSet:
         """Return the set with only as many synthetic rows as a model of this size needs."""
         stride = 2 ** round(np.log2(max((len(self) - len(self.real)) / self._needed(n_leaves), 1)))
         if stride > 1 and stride not in self._thinned:
-            kept, new = np.r_[: len(self.real), len(self.real) : len(self) : stride], copy(self)
-            new._learn_from(self.rows.take(kept), self.anchors[kept])
+            kept = np.r_[: len(self.real), len(self.real) : len(self) : stride]
+            new = self._with_rows(self.rows.take(kept), self.anchors[kept], self.synthetic_share)
             new.splits, self._thinned = self.splits.take(kept), {stride: new}
         return self._thinned.get(stride, self)
 
@@ -178,19 +187,8 @@ class DistillationSet:
 
     def safe_curvature(self, score: Array) -> Array:
         """Return `curvature`, but never near zero: a model can be sure of a row, and wrong."""
-        return self.curvature(score) + CONSTANTS.least_curvature * self._usual_curvature
-
-    @cached_property
-    def _weight(self) -> Array:
-        return self._importances * self.rows.weight
-
-    @cached_property
-    def _usual_curvature(self) -> Array:
-        return self.row_curvature[:, None] * self.rows.weight
-
-    @cached_property
-    def _least(self) -> float:
-        return self.loss(0, self.teacher)
+        usual = self.row_curvature[:, None] * self.rows.weight
+        return self.curvature(score) + CONSTANTS.least_curvature * usual
 
     def _needed(self, n_leaves: float) -> float:
         """Return the synthetic rows that a model of this size needs."""
