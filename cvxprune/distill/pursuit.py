@@ -16,6 +16,7 @@ from cvxprune.convex.line_search import backtrack
 from cvxprune.distill.constants import CONSTANTS
 from cvxprune.distill.indicators import Indicators
 from cvxprune.distill.monotone import MIXED
+from cvxprune.distill.offers import Offer
 from cvxprune.distill.proposals import best_tests
 from cvxprune.distill.targets import DistillationSet, Setting
 from cvxprune_adapters.tree import Array, Tree
@@ -168,42 +169,40 @@ class Pursuit:
 
     def _add(self, count: int, n_leaves: float) -> bool:
         """Add up to `count` proposals by forward selection, refit, and say whether any were."""
-        (gradient, sums), offers = self._slope(self.setting.blend), {}
+        gradient, sums = self._slope(self.setting.blend)
         wanted = np.clip(CONSTANTS.proposals * count, 12, max(CONSTANTS.cheap_proposals, 2 * count))
-        proposals = self._propose(int(wanted), gradient)
-        for g, (nodes, tests, price) in enumerate(proposals):
+        offers = {}
+        for g, (nodes, tests, price) in enumerate(self._propose(int(wanted), gradient)):
             if len(nodes):
-                own = gradient[self.outputs[g]], sums[g]
-                offers[g] = *self.groups[g].consider(nodes, tests, *own), price
-        worth = {g: new.worth(gains) / price for g, (new, gains, price) in offers.items()}
-        best = {g: values.max() for g, values in worth.items()}
-        taken: dict[int, list[int]] = {}
-        trees, splits, floor = self._trees(), self._splits(), self.data.negligible
-        room = {g: np.append(np.inf, self._room(g)) for g in offers}
-        owner = {g: np.append(0, np.repeat(self.groups[g].sketch.roots() + 1, 2)) for g in offers}
-        small, share = CONSTANTS.small_batch, CONSTANTS.sure_share
-        most, sure = splits + count, splits + share * (count - small)
-        while splits < most and best and best[g := max(best, key=best.__getitem__)] > floor:
-            (new, gains, price), i = offers[g], int(worth[g].argmax())
-            more = trees.copy()
-            more[g] += new.parent[i] == 0
-            price[i], slots, tree = np.inf, self._slots(more), owner[g][new.parent[i]]
-            if splits + 1 + slots <= n_leaves and slots <= self.budget.trees and room[g][tree]:
-                room[g][tree] -= 1
-                if splits >= sure:
-                    floor = max(floor, best[g] / CONSTANTS.patience)  # the rest wait for new gains
-                gains.pivot(i)
-                taken.setdefault(g, []).append(i)
-                trees, splits = more, splits + 1
-                if new.parent[i]:
-                    price[new.parent == new.parent[i]] = np.inf
-            worth[g] = new.worth(gains) / price
-            best[g] = worth[g].max()
-        for g, chosen in taken.items():
-            self.groups[g].add(offers[g][0], np.sort(chosen))
-            sums[g] = np.vstack([sums[g], offers[g][0].sums[np.sort(chosen)]])
+                group = self.groups[g]
+                newcomers, gains = group.consider(nodes, tests, gradient[self.outputs[g]], sums[g])
+                offers[g] = Offer(newcomers, gains, price, group.sketch, self._room(g))
+        self._select(offers, count, n_leaves)
+        for g, offer in offers.items():
+            if len(taken := np.sort(offer.taken)):
+                self.groups[g].add(offer.newcomers, taken)
+                sums[g] = np.vstack([sums[g], offer.newcomers.sums[taken]])
         self._step((gradient, sums))
-        return bool(taken)
+        return any(offer.taken for offer in offers.values())
+
+    def _select(self, offers: dict[int, Offer], count: int, n_leaves: float) -> None:
+        """Take the best splits that fit, until there are `count` or their gains have gone stale."""
+        trees, splits, floor = self._trees(), self._splits(), self.data.negligible
+        most, sure = splits + count, splits + CONSTANTS.sure_share * (count - CONSTANTS.small_batch)
+        while offers and splits < most:
+            g, offer = max(offers.items(), key=lambda item: item[1].worth)
+            if not offer.worth > floor:
+                return
+            more = trees.copy()
+            more[g] += offer.starts_tree
+            slots = self._slots(more)
+            if offer.has_room and slots <= self.budget.trees and splits + 1 + slots <= n_leaves:
+                if splits >= sure:
+                    floor = max(floor, offer.worth / CONSTANTS.patience)
+                offer.take()
+                trees, splits = more, splits + 1
+            else:
+                offer.withdraw()
 
     def _shrink(self) -> None:
         """Drop, one at a time, the outermost split whose loss the others best make up for."""
