@@ -11,11 +11,22 @@ from cvxprune_adapters.tree import Array
 _SURE = 5.0  # standard errors, as an offset that is mistaken for real changes what is fitted
 
 
-def weigh_classes(balance: Array | None, rows: Rows) -> Rows:
+def weigh_classes(class_weight: Array | None, rows: Rows) -> Rows:
     """Return the rows with their weights multiplied by their classes'."""
-    if balance is None or rows.labels is None:
+    if class_weight is None or rows.labels is None:
         return rows
-    return rows.but(weight=rows.weight * (each_class(rows.labels) @ balance))
+    return rows.but(weight=rows.weight * (each_class(rows.labels) @ class_weight))
+
+
+def for_fitting(class_weight: Array | None, with_labels: bool, rows: Rows) -> Rows:
+    """Return the rows as a method is given them. Class weights apply only along with the labels."""
+    rows = rows.unsigned()
+    return weigh_classes(class_weight, rows) if with_labels else rows.but(labels=None)
+
+
+def fitting_weights(declared: Array | None, rows: Rows) -> Array | None:
+    """Return the class weights to fit labels under: the declared ones, or else the implied."""
+    return implied_weights(rows) if declared is None else declared
 
 
 def declared_weights(rows: Rows) -> Array | None:

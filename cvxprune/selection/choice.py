@@ -11,20 +11,16 @@ import numpy as np
 from cvxprune.candidate import Candidate
 from cvxprune.data.blocks import Blocks
 from cvxprune.data.dataset import Dataset
-from cvxprune.data.rows import Rows, read_blocks
 from cvxprune.data.sampling import Sample, gather
-from cvxprune.data.scoring import Scoring
-from cvxprune.methods.base import NotApplicableError, Task
-from cvxprune.selection import balance
+from cvxprune.methods.base import NotApplicableError
 from cvxprune.selection.account import account
 from cvxprune.selection.division import Division
 from cvxprune.selection.evidence import Evidence
 from cvxprune.selection.frontier import Frontier, Point
-from cvxprune.selection.inspection import Inspected
 from cvxprune.selection.plan import Plan
 from cvxprune.selection.search import SizeSearch
+from cvxprune.selection.streaming import measure_all, streamed_candidates
 from cvxprune.threads import one_thread
-from cvxprune_adapters.tree import Array
 
 
 def select(plan: Plan, dataset: Dataset, validation: Dataset | None = None) -> Frontier:
@@ -38,48 +34,14 @@ def select(plan: Plan, dataset: Dataset, validation: Dataset | None = None) -> F
     if plan.method.streams and not ensemble.members:
         drawn = drawn.persist()
         if drawn.remote or drawn.collect(lambda sample: sample.thinned)[0]:
-            streamed = _stream(plan, dataset, drawn)
+            streamed = streamed_candidates(plan, dataset, drawn)
     (frontier,) = drawn.pair(held).collect(partial(_search, plan, streamed))
     for point in [*frontier.points, frontier.original]:  # a worker has its own copy of the model
         if plan.into is None or point is frontier.original:
             point.candidate.ensemble = ensemble
     if validation is not None and frontier.sampled_loss:
-        _measure_all(frontier, validation)
+        measure_all(frontier, validation)
     return frontier
-
-
-def _measure_all(frontier: Frontier, validation: Dataset) -> None:
-    """Put the losses on all the validation rows in the place of those on their sample."""
-    ensemble, points = frontier.original.candidate.ensemble, [frontier.chosen, frontier.original]
-    candidates, class_weight = [point.candidate for point in points], frontier.class_weight
-
-    def sums(rows: Rows) -> Array:
-        scoring, weight = Scoring(ensemble), balance.weigh_classes(class_weight, rows).weight
-        assert rows.labels is not None
-        losses = [scoring.losses(rows.labels, c.score(rows)).mean(axis=1) for c in candidates]
-        return np.array([*losses, np.ones(len(rows))]) @ weight
-
-    *totals, weight = read_blocks(ensemble, validation).sum(sums)
-    for point, total in zip(points, totals, strict=True):
-        point.loss = float(total / weight)
-
-
-def _stream(plan: Plan, dataset: Dataset, drawn: Blocks[Sample]) -> list[Candidate]:
-    """Return the candidates of a method that fits every row, wherever the rows are."""
-
-    def weights(sample: Sample) -> tuple[Any, bool]:
-        rows = Inspected.of(sample, "X").rows
-        declared = balance.declared_weights(rows)
-        unlabelled = rows.labels is None or rows.signed
-        return balance.implied_weights(rows) if declared is None else declared, unlabelled
-
-    ((class_weight, unlabelled),) = drawn.collect(weights)
-    blocks = read_blocks(plan.ensemble, dataset)
-    blocks = blocks.map(partial(balance.weigh_classes, class_weight)).map(Rows.unsigned)
-    if unlabelled:
-        blocks = blocks.map(lambda rows: rows.but(labels=None))
-    task = Task(plan.ensemble, blocks.persist(), plan.budget, plan.solver, plan.seed)
-    return list(plan.method.candidates(task))
 
 
 @one_thread()

@@ -45,11 +45,9 @@ class Division:
     """
 
     def __init__(self, plan: Plan, sample: Sample, validation: Sample | None) -> None:
-        self.plan, self.data = plan, Inspected.of(sample, "X")
-        data, held = (
-            self.data,
-            None if validation is None else Inspected.of(validation, "validation"),
-        )
+        data = Inspected.of(sample, "X")
+        held = None if validation is None else Inspected.of(validation, "validation")
+        self.plan, self.data = plan, data
         self.validation, self.validates = None, False
         self.validation_lacks_a_class = held is not None and held.lacks_a_class
         if held is not None and held.fit is not None:
@@ -57,7 +55,7 @@ class Division:
             self.validation, self.validates = held, held.fit.informative and not held.repeats(data)
         labelled = data if data.fit is not None else self.validation or data
         self.class_weight = self.fit_weight = balance.declared_weights(labelled.rows)
-        self.teaches = data.fit is not None and not data.rows.signed
+        self.teaches = data.teaches
         if Scoring(plan.ensemble).order is not None:  # such labels can tune, but are no targets
             self.teaches &= plan.method.holds_out
 
@@ -116,14 +114,10 @@ class Division:
         # the others too, while they get worse on new rows.
         if plan.method.holds_out and (not plan.new_rows or balance.is_offset(rows)):
             self.teaches = False
-        if self.class_weight is None:
-            self.fit_weight = balance.implied_weights(rows)
+        self.fit_weight = balance.fitting_weights(self.class_weight, rows)
 
     def _teaching(self, rows: Rows) -> Rows:
-        """Return rows with the labels and weights that methods fit."""
-        return balance.weigh_classes(
-            self.fit_weight, rows if self.teaches else rows.unsigned().but(labels=None)
-        )
+        return balance.for_fitting(self.fit_weight, self.teaches, rows)
 
     def _add_fold(self, real: Task, rows: Rows, split: folds.Split) -> None:
         fit, held = (rows.take(np.flatnonzero(np.isin(rows.position, part))) for part in split)

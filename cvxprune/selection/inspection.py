@@ -53,6 +53,11 @@ class Inspected:
         """The sample's rows."""
         return self.sample.rows
 
+    @property
+    def teaches(self) -> bool:
+        """Whether there are labels that can be fitted: under negative weights they cannot."""
+        return self.fit is not None and not self.rows.signed
+
     def check_scale(self, usual: labels.Fit | None = None) -> None:
         """Raise if the labels are on another scale than the model's, or than the usual ones."""
         if self.fit is not None:

@@ -63,6 +63,17 @@ def test_the_fit_is_to_the_outputs_under_absolute_weights(model):
     )
 
 
+def test_class_weights_do_not_enter_that_fit_where_the_rows_are_streamed(monkeypatch):
+    model = LGBMClassifier(**SMALL, class_weight={0: 1, 1: 5}).fit(*FIT[:2], sample_weight=FIT[2])
+    options = {"method": cvxprune.methods.Lasso(penalty=0.003), "cv": None}
+    plain = cvxprune.prune(model, FIT[0], **options)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 600)
+    streamed = cvxprune.prune(model, *FIT[:2], sample_weight=FIT[2], **options)
+    assert streamed.model.predict_proba(CLEAN[0]) == pytest.approx(
+        plain.model.predict_proba(CLEAN[0])
+    )
+
+
 @pytest.mark.parametrize(
     ("estimator", "trained_with"),
     [
