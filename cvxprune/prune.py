@@ -3,27 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any
 
-from sklearn.model_selection import check_cv
-from sklearn.utils import check_random_state, check_scalar
-
-from cvxprune.budget import Budget
-from cvxprune.convex.conic import Solver
 from cvxprune.data.containers import is_container
 from cvxprune.data.dataset import Dataset
-from cvxprune.data.scoring import Scoring
-from cvxprune.ensemble import Ensemble, adapt
-from cvxprune.guards.guard import Guard, check_limit
-from cvxprune.guards.metric import Metric
-from cvxprune.methods import Auto, Method, NotApplicableError, Splits, get_method
+from cvxprune.guards.guard import Guard
+from cvxprune.methods import Method
 from cvxprune.result import Result
 from cvxprune.selection.choice import select
 from cvxprune.selection.inspection import check_queries
-from cvxprune.selection.plan import DEFAULT_TOLERANCE, Plan
-
-LIMITS = ("max_trees", "max_leaves", "max_depth", "max_features", "max_bytes")
+from cvxprune.selection.plan import LIMITS, make_plan
 
 
 def prune(
@@ -147,72 +136,6 @@ def prune(
     return Result(select(plan, dataset, held_out), plan.method.shows_curve)
 
 
-def make_plan(
-    model: Any,
-    *,
-    labelled: bool,
-    limits: dict[str, int | None],
-    into: str | None,
-    tolerance: float | None,
-    metric: Any,
-    guards: Iterable[Guard],
-    cv: Any,
-    method: str | Method,
-    solver: str,
-    n_jobs: int | None,
-    random_state: Any,
-    progress: bool | None = None,
-) -> Plan:
-    """Check the settings of `prune`, and fill in the default tolerance."""
-    method = get_method(method)
-    given = {name: most for name, most in limits.items() if most is not None}
-    budget = Budget(**{k[4:]: check_scalar(v, k, Integral, min_val=1) for k, v in given.items()})
-    guards = (guards,) if isinstance(guards, Guard) else tuple(guards)
-    if not all(isinstance(guard, Guard) for guard in guards):
-        raise TypeError(f"guards must come from cvxprune.guards, not be {guards!r}.")
-    if not (cv is None or cv == "auto"):
-        splitter = check_cv(cv)
-        cv = cv if isinstance(cv, Integral) else splitter
-    if n_jobs is not None and not check_scalar(n_jobs, "n_jobs", Integral):
-        raise ValueError("n_jobs must not be 0.")
-    if solver != "auto":
-        Solver.named(solver)
-    seed = int(check_random_state(random_state).randint(2**31 - 1))
-
-    ensemble = adapt(model)
-    if into is None:
-        _check_room(ensemble, budget)
-    elif not isinstance(method, Auto | Splits):
-        raise ValueError('into needs new trees, which only the methods "auto" and "splits" grow.')
-    scoring = Scoring(ensemble)
-    if labelled and metric is None and scoring.order is not None:
-        metric = scoring.order.name
-    labelled = labelled and (scoring.reads_labels or scoring.order is not None)
-    measures = [*guards, *([] if metric is None else [Metric(metric)])]
-    if not labelled and any(guard.needs_labels for guard in measures):
-        raise ValueError(
-            "A metric, or a guard on the loss, needs labels and a model whose objective is known."
-        )
-    if tolerance is not None:
-        check_limit(tolerance, "tolerance")
-    elif not (budget.limits_size or method.sets_size) and (labelled or not guards):
-        tolerance = DEFAULT_TOLERANCE
-    return Plan(
-        ensemble,
-        method,
-        budget,
-        tolerance,
-        metric,
-        guards,
-        cv,
-        solver,
-        seed,
-        n_jobs,
-        progress,
-        into,
-    )
-
-
 def _read_validation(validation: Any, base_margin: Any) -> Dataset:
     validation = (validation, None) if is_container(validation) else validation
     if not isinstance(validation, tuple | list) or not 2 <= len(validation) <= 5:
@@ -228,22 +151,3 @@ def _read_validation(validation: Any, base_margin: Any) -> Dataset:
             "(X, y, sample_weight, base_margin), or for neither."
         )
     return held_out
-
-
-def _check_room(ensemble: Ensemble, budget: Budget) -> None:
-    """Refuse limits that the model's format rules out."""
-    name, fewest = type(ensemble.adapter.model).__name__, ensemble.fewest_trees
-    if min(budget.trees, budget.leaves) < fewest:
-        raise NotApplicableError(
-            f"{name} needs a tree for each of its {fewest} outputs, "
-            f"so max_trees and max_leaves must be at least {fewest}."
-        )
-    smallest = min(tree.n_leaves for tree in ensemble.trees) + fewest - 1
-    if (
-        not (ensemble.contract.free_splits or ensemble.contract.symmetric)
-        and budget.leaves < smallest
-    ):
-        raise NotApplicableError(
-            f"The trees of this {name} can only be kept whole, "
-            f"so max_leaves must be at least {smallest}."
-        )

@@ -28,9 +28,8 @@ from cvxprune.estimators.cross_validation import tabulate, within_one_standard_e
 from cvxprune.estimators.penalties import Penalties
 from cvxprune.estimators.training import margin_among, train, train_on_some
 from cvxprune.methods import Lasso, Method, get_method
-from cvxprune.prune import LIMITS, make_plan
 from cvxprune.selection.choice import select
-from cvxprune.selection.plan import Plan
+from cvxprune.selection.plan import LIMITS, Plan, make_plan, names_folds
 from cvxprune_adapters import NoRecipeError, adapt
 
 _SETTINGS = ("into", "tolerance", "metric", "guards", "cv", "solver", "n_jobs")
@@ -193,7 +192,7 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
 
     @property
     def _has_folds(self) -> bool:
-        return not (self.cv is None or isinstance(self.cv, str))
+        return names_folds(self.cv)
 
     def _with_folds(self, plan: Plan, rows: Dataset) -> Plan:
         splitter = check_cv(plan.cv, rows.y, classifier=is_classifier(self))

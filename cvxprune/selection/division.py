@@ -14,6 +14,7 @@ from cvxprune.data.weights import training_weights
 from cvxprune.guards.held_out import Part
 from cvxprune.methods.base import Task
 from cvxprune.selection import balance, folds
+from cvxprune.selection.copies import train_copies
 from cvxprune.selection.inspection import Inspected
 from cvxprune.selection.plan import Plan
 from cvxprune.selection.trial import Trial
@@ -102,7 +103,7 @@ class Division:
         for weight in training_weights(sample.dataset.sample_weight):
             dataset = sample.dataset._replace(sample_weight=weight)
             try:
-                return None, folds.regrow(self.plan, sample._replace(dataset=dataset), splits)
+                return None, train_copies(self.plan, sample._replace(dataset=dataset), splits)
             except NoRecipeError as error:
                 reason = str(error)
         return reason, []

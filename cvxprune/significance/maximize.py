@@ -13,7 +13,7 @@ from cvxprune.candidate import Candidate
 from cvxprune.data.scoring import Scoring
 from cvxprune.methods import get_method
 from cvxprune.methods.heuristics.search import Search
-from cvxprune.prune import LIMITS, make_plan
+from cvxprune.selection.plan import LIMITS, make_plan
 from cvxprune.significance.building import build
 from cvxprune.significance.choice import choose, cross_fit
 from cvxprune.significance.costs import refitted

@@ -155,7 +155,7 @@ def test_a_limit_on_features_alone_stops_where_more_leaves_gain_nothing(monkeypa
 
 
 def test_what_cannot_be_done_is_refused_before_any_training(monkeypatch):
-    monkeypatch.delattr("cvxprune.selection.folds.regrow")
+    monkeypatch.delattr("cvxprune.selection.division.train_copies")
     monkeypatch.setattr("cvxprune.methods.distiller.MAX_LEARNERS", 5)
     model, X, y = trained("forest", 2)
     with pytest.raises(NotApplicableError, match="at most 5 of them"):

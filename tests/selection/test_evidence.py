@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from cvxprune import prune
 from cvxprune.data import sampling
 from cvxprune.methods import Lasso
-from cvxprune.selection import folds
+from cvxprune.selection import copies
 from tests.families import CLASSIFIERS, data, output, trained, untrained
 
 QUICK = {"method": "truncate", "tolerance": 0.5}
@@ -69,7 +69,7 @@ def test_the_summary_says_why_there_were_no_copies(monkeypatch):
         "other weights": prune(model, X, y, sample_weight=np.exp(X[:, 0]), **QUICK),
         "no labels": prune(model, X, **QUICK),
     }
-    monkeypatch.setattr(folds, "MOST_WORK", 1000)
+    monkeypatch.setattr(copies, "MOST_WORK", 1000)
     reasons["would take long"] = prune(model, X, y, **QUICK)
     for reason, result in reasons.items():
         assert reason in result.evidence
