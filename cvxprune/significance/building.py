@@ -20,6 +20,8 @@ from cvxprune.significance import costs
 from cvxprune.significance.experiment import Experiment
 from cvxprune.significance.scan import Scan
 
+_ROUNDS = 3  # the second gains most; the third gives the choice among them one more
+
 
 def build(experiment: Experiment, budget: Budget, solver: str) -> list[Candidate]:
     """Return the model that is built for the cut, if one can be, and then the plain one."""
@@ -44,10 +46,12 @@ def build(experiment: Experiment, budget: Budget, solver: str) -> list[Candidate
     }
     if not plain:
         raise NotApplicableError(f"No model was found within {budget}.")
-    closest, rebuilt = min(plain, key=distance), []
-    for rows in costs.weighed(experiment, costs.SHIFTS):
-        builder = builders(rows)[plain[closest]]
-        rebuilt += _largest(builder, closest.count(builder.unit), budget)
+    closest, rebuilt = min(plain, key=distance), list[Candidate]()
+    if (rows := costs.weighed(experiment)) is not None:
+        for _ in range(_ROUNDS):
+            near = costs.focused(experiment, rows, rebuilt) if rebuilt else rows
+            builder = builders(near)[plain[closest]]
+            rebuilt += _largest(builder, closest.count(builder.unit), budget)
     best = [replace(max(rebuilt, key=significance), method="rebuilt")] if rebuilt else []
     return [*best, replace(closest, method="scan")]
 

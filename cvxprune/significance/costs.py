@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
+from scipy.special import logit
 
 from cvxprune.candidate import Candidate
 from cvxprune.data.rows import Rows
@@ -14,22 +13,20 @@ from cvxprune.distill.targets import DistillationSet, Setting
 from cvxprune.significance.experiment import Experiment
 from cvxprune.significance.scan import Scan
 
-# Log-odds by which the cut is moved: about as far as a few thousand events leave it uncertain.
-SHIFTS = (0.0, -0.5, 0.5)
+_FAR = 0.1  # the weight that stays with events far from the cut: 0.02 to 0.2 do about as well
 _REFITS = [Setting(ridge=32.0), Setting(ridge=512.0)]  # leaves that move far, and hardly
 
 
 def refitted(experiment: Experiment) -> list[Candidate]:
     """Return the model's own trees with new values in their leaves, if it can hold them."""
-    ensemble, found = experiment.ensemble, []
-    whole = Candidate.whole(ensemble, "leaves")
-    for rows in weighed(experiment, (0.0,)):
-        found += Routed.of(whole, DistillationSet(rows, experiment.seed)).refit(_REFITS)
-    return found
+    if (rows := weighed(experiment)) is None:
+        return []
+    whole = Candidate.whole(experiment.ensemble, "leaves")
+    return Routed.of(whole, DistillationSet(rows, experiment.seed)).refit(_REFITS)
 
 
-def weighed(experiment: Experiment, shifts: tuple[float, ...]) -> Iterator[Rows]:
-    """Yield the rows weighted by what a mistake on each costs, near the model's best cut.
+def weighed(experiment: Experiment) -> Rows | None:
+    """Return the rows weighted by what a mistake on each costs, near the model's best cut.
 
     Weighting a class moves the best log-odds by a constant, so that the cut lies at zero. As a
     margin, it reaches the targets and the new model alike, and stays out of the export.
@@ -40,9 +37,24 @@ def weighed(experiment: Experiment, shifts: tuple[float, ...]) -> Iterator[Rows]
     threshold = max(Scan(held, score).smoothed().threshold, score.min())
     price = held.price(score > threshold)
     if price is None or not rows.ensemble.contract.free_leaves:
-        return
+        return None
     labels = None if rows.signed else rows.labels
-    for shift in shifts:
-        cost = np.abs([1, price * np.exp(shift)] @ experiment.events(rows).expected)
-        origin = 0 if scoring.fit.name == "squared" else sign * (threshold + shift / scoring.scale)
-        yield Rows(rows.ensemble, rows.encoded, labels, cost / cost.mean(), rows.margin - origin)
+    cost = np.abs([1, price] @ experiment.events(rows).expected)
+    origin = 0 if scoring.fit.name == "squared" else sign * threshold
+    return Rows(rows.ensemble, rows.encoded, labels, cost / cost.mean(), rows.margin - origin)
+
+
+def focused(experiment: Experiment, rows: Rows, models: list[Candidate]) -> Rows:
+    """Return the rows with most of their weight on those that some models put near their cuts.
+
+    Only those can change sides, so the weight is the slope of a smoothed count of the passes.
+    """
+    fit, nearness = experiment.fit, []
+    for model in models:
+        score = experiment.score(model, fit)
+        cut = max(Scan(experiment.events(fit), score).smoothed().threshold, score.min())
+        chance = Scoring(fit.ensemble).soft(experiment.sign * np.append(score, cut)[:, None])[:, 0]
+        odds = logit(chance.clip(1e-6, 1 - 1e-6))
+        nearness.append(np.cosh((odds[:-1] - odds[-1]) / 2) ** -2)
+    weight = rows.weight * (_FAR + np.mean(nearness, axis=0))
+    return rows.but(weight=weight / weight.mean())
