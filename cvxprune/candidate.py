@@ -102,6 +102,12 @@ class Candidate:
         features = np.unique(np.concatenate([np.zeros(0, dtype=int), *tested]))
         return np.unique(self.ensemble.inputs(features)[1])
 
+    @property
+    def columns(self) -> list[Any]:
+        """The columns of X that the model needs: by name if it has names, else by place."""
+        head = self.ensemble.head
+        return (head and head.columns_read) or self.ensemble.adapter.column_names(self.features)
+
     @cached_property
     def comparisons(self) -> float:
         """The splits that a row passes, on average, by the trees' cover."""

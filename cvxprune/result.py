@@ -84,7 +84,7 @@ class Result:
     def frontier(self) -> pd.DataFrame:
         """The best model at each size; `comparisons` are the splits that an average row passes."""
         rows = [
-            (*c.size, loss, c.method, c.depth, c.n_bytes, len(c.features), c.comparisons)
+            (*c.size, loss, c.method, c.depth, c.n_bytes, len(c.columns), c.comparisons)
             for c, loss in zip(self._candidates, self._losses, strict=True)
         ]
         costs = ["depth", "n_bytes", "n_features", "comparisons"]
@@ -97,9 +97,8 @@ class Result:
 
     @property
     def features(self) -> list[Any]:
-        """The columns that the trees still test: by name if the model has names, else by place."""
-        adapter = self._original.ensemble.adapter
-        return adapter.column_names(self._candidates[self.chosen].features)
+        """The columns that the model still needs: by name if it has names, else by place."""
+        return list(self._candidates[self.chosen].columns)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -118,12 +117,18 @@ class Result:
             title = f"{name}: nothing smaller qualified, so this is the original's equal"
         table = self.summary.map("{:,.0f}".format)
         table.iloc[-1] = self.summary.iloc[-1].map("{:.5g}".format)
-        change = [f"{old / new:.1f}x smaller" for old, new in self.summary.to_numpy()[:-1]]
+        change = [
+            f"{old / new:.1f}x smaller" if new <= old else f"{new / old:.1f}x larger"
+            for old, new in self.summary.to_numpy()[:-1]
+        ]
         rise = (self.loss - self.original_loss) / (abs(self.original_loss) or float("nan"))
         table["change"] = [*change, "" if pd.isna(rise) else f"{rise:+.2%}"]
         source = "is an estimate, from" if self.estimated else "was measured on"
         figure = "loss" if self.original_loss or "original" not in self.loss_name else "distance"
-        notes = [f"The {figure} {source} {self.measured_on}.", self.evidence]
+        notes = [f"The {figure} {source} {self.measured_on}."]
+        if self.loss_name.startswith("negated"):
+            notes.append("The score is negated, so that less is better.")
+        notes.append(self.evidence.replace(f"chosen on {self.measured_on}", "chosen on the same"))
         if self.limited_by:
             notes.append(f"What holds the size up is the guard on the {self.limited_by}.")
         if self._change:

@@ -33,7 +33,15 @@ def twin(estimator: Any, **attributes: Any) -> Any:
     new = object.__new__(type(estimator))
     for name, value in (vars(estimator) | attributes).items():
         vars(new)[name] = copy.copy(value) if isinstance(value, dict | list | np.ndarray) else value
+    disown_requests(new)
     return new
+
+
+def disown_requests(copied: Any) -> None:
+    """Make a copy's `set_fit_request` settings name their owner, and not hold all of it."""
+    if (request := vars(copied).get("_metadata_request")) is not None:
+        memo = {id(request.owner): type(copied).__name__}
+        vars(copied)["_metadata_request"] = copy.deepcopy(request, memo)
 
 
 def restated(parameters: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

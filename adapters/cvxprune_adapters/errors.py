@@ -14,6 +14,7 @@ _NEAREST = {
     **dict.fromkeys(
         ["DecisionTreeClassifier", "DecisionTreeRegressor"], "One tree shrinks by its ccp_alpha."
     ),
+    **dict.fromkeys(["PrunedClassifier", "PrunedRegressor"], "Its native model is estimator_."),
     **dict.fromkeys(
         ["RFE", "RFECV", "SelfTrainingClassifier", "RANSACRegressor"],
         "Prune its estimator_, on the rows and columns that this passes to it.",

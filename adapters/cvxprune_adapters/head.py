@@ -16,17 +16,28 @@ class Head(ABC):
     ----------
     kept : list of Tree
         Trees that stay as they are, such as those of a stack's last stage. They count in the size.
+    untouched : list of str
+        The classes of the parts that stay as they are, at any depth, if they have trees or read X.
+    columns_read : list
+        All the columns of X if such a part reads them, as there is no telling which it needs.
     refits : bool
         Whether `refitted` does anything. If so, it can also make do with the first member alone.
     """
 
     kept: list[Tree]
+    untouched: list[str]
+    columns_read: list[Any]
     refits: bool = False
 
     @property
     @abstractmethod
     def sources(self) -> Array:
         """For each encoded column, the first one that holds the same column of X."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of encoded columns: the members', and then what is recorded for the head."""
 
     @abstractmethod
     def spans(self) -> list[slice]:
@@ -47,6 +58,10 @@ class Head(ABC):
     @abstractmethod
     def holding(self, models: Sequence[Any]) -> Any:
         """Return the native wrapper around other members."""
+
+    def say(self) -> Array | float:
+        """Return the weight of each member in the prediction, as far as it is known."""
+        return 1.0
 
     def refitted(self, scores: Sequence[Array], wanted: Array, weight: Array) -> Head:
         """Return the head that best turns other members' scores into the wanted predictions."""

@@ -42,11 +42,19 @@ class Queries(NamedTuple):
 
 def time_bounds(y: Any) -> tuple[Array, Array]:
     """Return the earliest and the latest time at which each row's event can have come."""
+    if len(fields := np.asarray(y).dtype.names or ()) == 2:  # as scikit-survival holds them
+        event, time = (np.ravel(y[field]) for field in fields)
+        y = np.column_stack([time, np.where(event, time, np.inf)])
     times = check_array(y, ensure_2d=False, dtype=float, ensure_all_finite=False, input_name="y")
     times = times.reshape(len(times), -1)
     if times.shape[1] == 1:
         times = np.hstack([np.abs(times), np.where(times > 0, times, np.inf)])
     lower, upper = times[:, 0].copy(), np.where(times[:, 1] == -1, np.inf, times[:, 1])
+    if np.isin(lower, (0, 1)).all() and (upper < np.inf).all() and (upper > 1).any():
+        raise ValueError(
+            "The columns of y look like an event's indicator and its time, and would be read as "
+            "bounds on the time. Pass np.where(event, time, -time)."
+        )
     if times.shape[1] > 2 or not (lower <= upper).all():
         raise ValueError(
             "A survival model's labels y are times, negative where censored; or two columns of "

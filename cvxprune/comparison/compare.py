@@ -16,6 +16,7 @@ from cvxprune.comparison.predictor import Predictor
 from cvxprune.comparison.report import Comparison
 from cvxprune.comparison.segments import disagreement, harm, members
 from cvxprune.data.dataset import Dataset
+from cvxprune.data.pairing import labels_by_index
 from cvxprune.guards import Flips
 from cvxprune_adapters.tree import Array, usual_rounding
 
@@ -62,10 +63,12 @@ def compare(
     Comparison
     """
     Flips(0.0, threshold)  # checks the threshold
-    data = checked(Dataset.of(X, y, sample_weight, base_margin, groups))
+    data = checked(raw := Dataset.of(X, y, sample_weight, base_margin, groups))
     given = members(segments, data.X)
     models = [Predictor.of(original), Predictor.of(small)]
     paired = Paired.of(models, data, threshold)
+    if paired.labels and (indexed := labels_by_index(raw)) is not None:
+        paired.check_against(checked(raw._replace(y=indexed)).y)
     flipped, moved, size = paired.flipped(), paired.moved(), np.abs(paired.weight)
     if losses := scores.row_losses(paired):
         table, rules = harm(paired, losses, given)

@@ -28,7 +28,7 @@ def costs(predictor: Predictor, X: Any) -> dict[str, float]:
         if ensemble.members:  # several of them may test the same column
             whole = Candidate.whole(ensemble)
         found["trees"], found["leaves"] = len(whole.trees), sum(t.n_leaves for t in whole.trees)
-        found["depth"], found["features"] = whole.depth, len(whole.features)
+        found["depth"], found["features"] = whole.depth, len(whole.columns)
     for name, n_rows in [("one row", 1), ("a batch", min(_BATCH, count_rows(X)))]:
         batches = (predictor.rows(X, np.arange(n_rows)) for _ in range(_CALLS))
         found[f"ms for {name}"] = 1000 * min(_seconds(predictor, rows) for rows in batches)

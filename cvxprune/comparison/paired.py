@@ -12,11 +12,13 @@ from sklearn.utils import check_array
 
 from cvxprune.comparison.predictor import Predictor, numbers_classes
 from cvxprune.data.dataset import Dataset
+from cvxprune.data.pairing import check_pairing
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring, class_positions
 from cvxprune.data.weights import check_total
 from cvxprune.guards.agreement import moves
 from cvxprune.guards.outputs import Output
+from cvxprune.guards.scores import output_losses
 from cvxprune_adapters.rows import count_rows
 from cvxprune_adapters.tree import Array
 
@@ -62,6 +64,12 @@ class Paired:
             data.X, before, after, labels, data.sample_weight, data.groups, models[0].scoring
         )
 
+    def check_against(self, indexed: Array) -> None:
+        """Raise if the original fits the labels better in the order of their index."""
+        both = self.labels, _code(indexed, self.before, self.scoring)
+        own, other = (np.sum(output_losses(self.before, y, self.scoring)[1], axis=0) for y in both)
+        check_pairing((own - other) * np.sign(self.weight), "X")
+
     def flipped(self) -> Array | None:
         """Return whether any of each row's decisions changes, if the models make any."""
         if self.before[0].decided is None:
@@ -98,8 +106,7 @@ def checked(data: Dataset) -> Dataset:
     if pd.isna(groups).any():
         raise ValueError("groups has missing values.")
     X = sparse.csr_matrix(data.X) if sparse.issparse(data.X) else data.X
-    y = data.y.toarray() if sparse.issparse(data.y) else data.y
-    y = None if y is None else np.asarray(y).reshape(n_rows, -1)
+    y = None if data.y is None else np.asarray(data.y).reshape(n_rows, -1)
     data = Dataset(X, y, weight.ravel() / np.abs(weight).mean(), data.base_margin, groups.ravel())
     data = data if weight.all() else data.take(np.flatnonzero(weight))
     return data._replace(groups=pd.factorize(data.groups)[0])

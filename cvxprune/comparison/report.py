@@ -124,7 +124,9 @@ class Comparison:
             yield f"and {worst} at worst."
 
     def _verdict(self) -> str:
-        if not self.loss_names:
+        if not self.loss_names and len(self.metrics):
+            text = "A measure of order has no loss for each row, so none is given by segment."
+        elif not self.loss_names:
             text = "No loss was measured: that needs labels, and models that predict them."
         else:
             text = f"Segments shown to be harmed: {self.segments['harmed'].sum() or 'none'}."

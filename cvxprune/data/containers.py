@@ -48,7 +48,7 @@ def _gone(what: str, remedy: str = "") -> ValueError:
     return ValueError(f"{what}, so its rows cannot be read. Pass the rows themselves{remedy}.")
 
 
-def _numbered(sizes: Any) -> Array | None:
+def numbered(sizes: Any) -> Array | None:
     """Return each row's group, given the sizes of consecutive groups."""
     return None if sizes is None else np.repeat(np.arange(len(sizes)), np.asarray(sizes, dtype=int))
 
@@ -62,7 +62,10 @@ def _read_dmatrix(matrix: Any) -> Contents:
         raise _gone("A QuantileDMatrix keeps only the bins of its values", ", or a DMatrix")
     found = matrix.get_label(), matrix.get_weight(), matrix.get_base_margin(), matrix.get_group()
     y, weight, margin, sizes = map(_unless_empty, found)
-    groups = _numbered(sizes)
+    bounds = [matrix.get_float_info(f"label_{end}_bound") for end in ("lower", "upper")]
+    if y is None and all(map(len, bounds)):  # an accelerated failure time model's
+        y = np.column_stack(bounds)
+    groups = numbered(sizes)
     if groups is not None and weight is not None and len(weight) != len(groups):
         weight = weight[groups]  # a ranker has a weight for each query
     return [_dmatrix_rows(matrix), y, weight, margin, groups]
@@ -109,7 +112,7 @@ def _read_dataset(dataset: Any) -> Contents:
     if margin is not None:
         margin = margin.reshape(count_rows(X), -1, order="F")
     held = _unless_empty(dataset.label), _unless_empty(dataset.weight), margin
-    pairs = zip([*held, _numbered(dataset.group)], inherited, strict=True)
+    pairs = zip([*held, numbered(dataset.group)], inherited, strict=True)
     return [X, *(other if own is None else own for own, other in pairs)]
 
 

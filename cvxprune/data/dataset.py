@@ -6,8 +6,10 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
-from cvxprune.data.containers import is_container, unpack
+from cvxprune.data.containers import is_container, numbered, unpack
 from cvxprune_adapters.rows import count_rows, take_rows
 from cvxprune_adapters.tree import Array
 
@@ -40,7 +42,16 @@ class Dataset(NamedTuple):
                     f"{name} must be an array, data frame or list with an entry for each row, "
                     f"not {type(given).__name__}."
                 )
-        return cls(*found)
+        return cls(*found)._by_row()
+
+    def _by_row(self) -> Dataset:
+        """Spell out sparse labels, and groups that come as the sizes of consecutive queries."""
+        y, groups = self.y.toarray() if sparse.issparse(self.y) else self.y, self.groups
+        if isinstance(groups, list | tuple | np.ndarray | pd.Series) and y is not None:
+            sizes = np.asarray(groups)
+            if len(sizes) < len(y) and sizes.dtype.kind in "iu" and sizes.sum() == len(y):
+                groups = numbered(sizes)
+        return self._replace(y=y, groups=groups)
 
     @property
     def n_rows(self) -> int:

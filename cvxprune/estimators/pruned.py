@@ -186,9 +186,7 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):
     @property
     def features_(self) -> list[Any]:
         """The columns that the pruned model's trees test."""
-        ensemble = adapt(self.estimator_)
-        whole = Candidate.whole(ensemble)
-        return ensemble.adapter.column_names(whole.features)
+        return Candidate.whole(adapt(self.estimator_)).columns
 
     @property
     def _has_folds(self) -> bool:

@@ -55,7 +55,8 @@ class Segments(Guard):
 
     def split(self, *tables: Any) -> tuple[Array, list[str]]:
         """Return the number of the segment of each row of some tables, and the segments' names."""
-        values = pd.Series(np.concatenate([self._values(X) for X in tables])).infer_objects()
+        found = np.concatenate([self._values(X) for X in tables])
+        values = pd.Series(np.where(pd.isna(found), np.nan, found)).infer_objects()  # not pd.NA
         if pd.api.types.is_numeric_dtype(values) and values.nunique() > _MOST_VALUES:
             edges = np.unique(values.quantile([0.25, 0.5, 0.75]))
             values = pd.cut(values, [-np.inf, *edges, np.inf], include_lowest=True)

@@ -41,6 +41,7 @@ def plot_comparison(
     else:
         right.barh(places, segments.iloc[:, -1])
         right.set_xlabel(segments.columns[-1])
+    right.locator_params(axis="x", nbins=4)  # long rules leave the panel narrow
     right.set_yticks(places, list(map(_label, segments.index)), fontsize="small")
     right.set_ylim(len(segments) - 0.5, -0.5)
     return panels

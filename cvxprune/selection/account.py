@@ -13,6 +13,8 @@ from cvxprune.selection.evidence import Evidence
 from cvxprune.selection.trial import Panel
 from cvxprune_adapters.tree import Array
 
+_BY_CHANCE = 10  # rows: from none to so many is three standard errors
+
 
 def change(panel: Panel, candidates: list[Candidate]) -> str:
     """Return the share of flipped decisions on some rows, or a regressor's typical change."""
@@ -27,7 +29,18 @@ def change(panel: Panel, candidates: list[Candidate]) -> str:
     share = np.average((before != after).any(axis=1), weights=size)
     if before.shape[1] > 1:
         return f"A decision flips in {share:.1%} of the rows."
-    return f"{share:.1%} of the decisions flip."
+    return f"{share:.1%} of the decisions flip.{_shifted_class(rows, before, after)}"
+
+
+def _shifted_class(rows: HeldOut, before: Array, after: Array) -> str:
+    """Name a class that is now predicted half or twice as often, which few flips can hide."""
+    if (classes := rows.scoring.classes) is None:
+        return ""
+    counts = [np.bincount(d[:, 0].astype(int), minlength=len(classes)) for d in (before, after)]
+    for name, old, new in zip(classes.tolist(), *counts, strict=True):
+        if max(old, new) > 2 * min(old, new) + _BY_CHANCE:
+            return f" Class {name!r} is predicted for {new:,} of these rows, and was for {old:,}."
+    return ""
 
 
 def _new_leaders(rows: HeldOut, score: Array) -> str:
@@ -68,6 +81,8 @@ def account(evidence: Evidence, doubt: str | None) -> tuple[str, str]:
         sentences.append("Closeness shows that two models agree, not what their loss is.")
     if division.no_copies:
         sentences.append(f"The model was not regrown in folds, as {division.no_copies}.")
+        if given is None and evidence.plan.promises and yardstick.labelled:
+            sentences.append("New rows, as validation=, may prove a smaller model.")
     return measured_on, " ".join(sentences)
 
 

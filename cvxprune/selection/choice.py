@@ -101,6 +101,10 @@ def _choose(search: SizeSearch, points: list[Point]) -> Point:
         return good[0] if plan.wants_smallest else search.best(good)
     if not points:
         least = f" Its smallest takes {search.fewest_bytes:,} bytes." * bool(search.fewest_bytes)
+        if (head := plan.ensemble.head) is not None and head.untouched:
+            least += f" Its {' and '.join(head.untouched)} cannot be pruned, and counts too."
+        elif search.fewest_bytes:
+            least += " All that the model holds counts, such as a pipeline's other steps."
         within = str(plan.budget) or "reach"
         raise NotApplicableError(
             f"Method {plan.method.name!r} found no model within {within}.{least}"

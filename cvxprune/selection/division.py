@@ -16,6 +16,7 @@ from cvxprune.methods.base import Task
 from cvxprune.selection import balance, folds
 from cvxprune.selection.copies import train_copies
 from cvxprune.selection.inspection import Inspected
+from cvxprune.selection.novelty import repeats
 from cvxprune.selection.plan import Plan
 from cvxprune.selection.trial import Trial
 from cvxprune_adapters import NoRecipeError, retarget
@@ -53,7 +54,8 @@ class Division:
         self.validation_lacks_a_class = held is not None and held.lacks_a_class
         if held is not None and held.fit is not None:
             held.check_scale(data.fit)
-            self.validation, self.validates = held, held.fit.informative and not held.repeats(data)
+            self.validation = held
+            self.validates = held.fit.informative and not repeats(held.rows, data.rows)
         labelled = data if data.fit is not None else self.validation or data
         self.class_weight = self.fit_weight = balance.declared_weights(labelled.rows)
         self.teaches = data.teaches

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
-
 from cvxprune.data.dataset import Dataset
 from cvxprune.data.orders import ByQuery
 from cvxprune.data.rows import Rows
@@ -72,12 +69,6 @@ class Inspected:
             )
         return None
 
-    def repeats(self, other: Inspected) -> bool:
-        """Say whether these rows are among the others, more often than those repeat each other."""
-        own, others = (_fingerprints(rows) for rows in (self.rows, other.rows))
-        natural = pd.Series(others).duplicated(keep=False).mean()
-        return bool(np.isin(own, others).mean() > natural + 0.1 + 2 * len(own) ** -0.5 * natural)
-
 
 def check_queries(plan: Plan, dataset: Dataset, validation: Dataset | None) -> None:
     """Raise if a ranker is to be judged by labels that come without their queries."""
@@ -93,7 +84,3 @@ def check_queries(plan: Plan, dataset: Dataset, validation: Dataset | None) -> N
                 f"A ranker is judged by the order within each query. Give each row's query, as "
                 f"{place}; or ask for a size alone (max_leaves or max_trees)."
             )
-
-
-def _fingerprints(rows: Rows) -> np.ndarray:
-    return pd.util.hash_pandas_object(pd.DataFrame(rows.encoded), index=False).to_numpy()

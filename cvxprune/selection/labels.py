@@ -10,13 +10,14 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.stats import rankdata
 
 from cvxprune.data.dataset import Dataset
+from cvxprune.data.pairing import check_pairing, labels_by_index
 from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring, each_class
 from cvxprune.data.weights import counts
+from cvxprune.selection.novelty import are_training_rows
 from cvxprune_adapters.tree import Array
 
 _SURE = 4.0  # standard errors: chance goes so far once in 30,000 times
@@ -98,23 +99,13 @@ class Fit(NamedTuple):
 
 def check_index(dataset: Dataset, rows: Rows, name: str) -> None:
     """Raise if pandas' index pairs the labels with other rows, and the model sides with it."""
-    if not all(isinstance(given, pd.Series | pd.DataFrame) for given in dataset[:2]):
-        return
-    own, others = dataset.X.index, dataset.y.index
-    if own.equals(others) or not others.is_unique or not own.isin(others).all():
-        return
     scoring = Scoring(rows.ensemble)
-    if not scoring.reads_labels:
+    if not scoring.reads_labels or (indexed := labels_by_index(dataset)) is None:
         return
-    indexed = scoring.code(dataset.y.loc[own[rows.position]])
     assert rows.labels is not None
-    rise = scoring.loss(rows.labels, rows.original) - scoring.loss(indexed, rows.original)
-    rise = rise * counts(rows.weight, rows.in_class)
-    if rise.sum() > 2 * np.linalg.norm(rise):
-        raise ValueError(
-            f"The labels of {name} have its index in another order, and fit the model better by "
-            "index than by position, which is how rows are paired. Pass y.loc[X.index]."
-        )
+    other = scoring.code(indexed.iloc[rows.position])
+    gain = scoring.loss(rows.labels, rows.original) - scoring.loss(other, rows.original)
+    check_pairing(gain * counts(rows.weight, rows.in_class), name)
 
 
 def check_order(rows: Rows, fit: Fit, name: str) -> None:
@@ -125,7 +116,7 @@ def check_order(rows: Rows, fit: Fit, name: str) -> None:
             "or coded in another way than in training."
         )
     check_skill(fit, fit.claim * (fit.claim >= _BOLD), name)
-    if fit.unrelated(fit.claim).any() and _are_training_rows(rows):  # there, even noise is fitted
+    if fit.unrelated(fit.claim).any() and are_training_rows(rows):  # there, even noise is fitted
         check_skill(fit, fit.claim, name)
 
 
@@ -189,20 +180,6 @@ def lacks_a_class(rows: Rows) -> bool:
     absent = ~each_class(rows.labels).any(axis=0)
     expected = each_class(scoring.soft(rows.original)).sum(axis=0)
     return bool(expected[absent].max(initial=0) > 3)  # else its absence is within chance
-
-
-def _are_training_rows(rows: Rows) -> bool:
-    """Say whether the rows fill the first tree's leaves just as its training rows did."""
-    ensemble, tree = rows.ensemble, rows.ensemble.trees[0]
-    if ensemble.members:
-        return _are_training_rows(rows.by_member[0])
-    if ensemble.kind == "averaged":
-        return ensemble.adapter.out_of_bag(rows.routes) is not None
-    if tree.n_leaves < 4:  # so few could agree by chance
-        return False
-    leaves = tree.left < 0
-    found, cover = np.bincount(rows.leaves(tree), minlength=len(leaves))[leaves], tree.cover[leaves]
-    return bool(np.allclose(found, cover * found.sum() / cover.sum(), rtol=1e-3, atol=1e-3))
 
 
 def _worse_than_a_constant(rows: Rows, scoring: Scoring, count: Array) -> Array:

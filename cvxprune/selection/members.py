@@ -167,15 +167,15 @@ class _Team:
         return [whole.ensemble.size([])[unit == "leaves"] for whole in self.wholes]
 
     def _shares(self, total: float, unit: Unit) -> list[float]:
-        """Divide a size among the members, as the square roots of their own sizes.
+        """Divide a size among the members, as their say times the square roots of their sizes.
 
-        A forest needs more leaves than a booster beside it, but not as many more as it has.
+        That is best if a member's squared error falls as its share of its own size rises.
         """
         if total == np.inf:
             return [total] * len(self.wholes)
         fewest, most = self._fewest(unit), np.array([w.count(unit) for w in self.wholes])
-        root = np.sqrt(most)
-        levels = np.sort(np.append(fewest / root, root))
+        root = np.sqrt(most) * np.maximum(self.whole.head.say(), 1e-9)
+        levels = np.sort(np.append(fewest / root, most / root))
         totals = (levels[:, None] * root).clip(fewest, most).sum(axis=1)
         shares = (np.interp(total - self._kept(unit), totals, levels) * root).clip(fewest, most)
         return np.diff(np.floor(np.cumsum(shares) + 1e-6), prepend=0).astype(int).tolist()

@@ -160,6 +160,11 @@ def _check_room(ensemble: Ensemble, budget: Budget) -> None:
             f"{name} needs a tree for each of its {fewest} outputs, "
             f"so max_trees and max_leaves must be at least {fewest}."
         )
+    if (head := ensemble.head) is not None and budget.features < len(head.columns_read):
+        raise NotApplicableError(
+            f"The {' and '.join(head.untouched)} in this {name} cannot be pruned, and may read all "
+            f"{len(head.columns_read)} columns. So max_features cannot be less."
+        )
     smallest = min(tree.n_leaves for tree in ensemble.trees) + fewest - 1
     if (
         not (ensemble.contract.free_splits or ensemble.contract.symmetric)

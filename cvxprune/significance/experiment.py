@@ -16,40 +16,54 @@ from cvxprune.data.dataset import Dataset
 from cvxprune.data.rows import Rows
 from cvxprune.data.sampling import gather
 from cvxprune.data.scoring import Scoring
+from cvxprune.selection.labels import check_index
+from cvxprune.selection.novelty import are_training_rows, repeats
 from cvxprune.significance.choice import FOLDS
 from cvxprune.significance.criteria import Significance
 from cvxprune.significance.events import Events
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
 
+_NEW_EVENTS = "A cut must be chosen on events that the model was not trained on."
 
-def split(X: Any, y: Any, weight: Any, validation: Any, seed: int) -> tuple[Dataset, Dataset]:
+
+def split(
+    ensemble: Ensemble, given: Dataset, validation: Any, seed: int
+) -> tuple[Dataset, Dataset]:
     """Return the events to fit on and those to choose on."""
-    given = _checked(Dataset.of(X, y, weight))
+    rows = _read(ensemble, given, "X", seed)
     if isinstance(validation, Real) and 0 < float(validation) < 1:
+        if are_training_rows(rows):
+            raise ValueError(f"{_NEW_EVENTS} X is its training set: pass others as validation.")
         options = {"test_size": validation, "stratify": given.y, "random_state": seed}
         fit, chosen = train_test_split(np.arange(given.n_rows), **options)
         return given.take(fit), given.take(chosen)
     validation = (validation, None) if is_container(validation) else validation
     if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
         raise ValueError(
-            "A cut must be chosen on events that the model was not trained on. Pass them as "
+            f"{_NEW_EVENTS} Pass them as "
             "validation=(X, y) or (X, y, sample_weight); or, if X is new to the model, pass the "
             "fraction of it to hold out, such as validation=0.5."
         )
-    held = _checked(Dataset.of(*validation))
+    new = _read(ensemble, held := Dataset.of(*validation), "validation", seed)
+    if are_training_rows(new) or repeats(new, rows):
+        raise ValueError(f"{_NEW_EVENTS} The validation events repeat its training set, or X.")
     if (given.sample_weight is None) != (held.sample_weight is None):
         raise ValueError("Give weights for X and validation: for both or neither.")
     return given, held
 
 
-def _checked(events: Dataset) -> Dataset:
+def _read(ensemble: Ensemble, events: Dataset, name: str, seed: int) -> Rows:
+    """Check some events, and return a bounded sample of them."""
     if events.y is None:
         raise ValueError("Significance needs the labels of X and of validation.")
     if events.base_margin is not None or events.groups is not None:
         raise ValueError("Significance takes independent events, with no base margins or groups.")
     check_consistent_length(*events)
-    return events
+    (sample,) = gather(events, ensemble, seed).collect(lambda sample: sample)
+    if sample.complete:
+        check_index(sample.dataset, sample.rows, name)
+    return sample.rows
 
 
 @dataclass(eq=False)

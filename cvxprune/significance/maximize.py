@@ -10,6 +10,7 @@ import numpy as np
 
 from cvxprune.budget import Budget
 from cvxprune.candidate import Candidate
+from cvxprune.data.dataset import Dataset
 from cvxprune.data.scoring import Scoring
 from cvxprune.methods import get_method
 from cvxprune.methods.heuristics.search import Search
@@ -94,7 +95,7 @@ def maximize_significance(
     if ensemble.classes is None or len(ensemble.classes) != 2:
         raise ValueError("Significance needs a classifier of two classes, signal and background.")
     column = 1 if signal is None else int(Scoring(ensemble).class_index([signal])[0])
-    training, held = split(X, y, sample_weight, validation, seed)
+    training, held = split(ensemble, Dataset.of(X, y, sample_weight), validation, seed)
     experiment = Experiment(ensemble, training, held, column, yields, function, seed)
     if search is not None and experiment.fit.signed:
         raise ValueError('A search takes no negative weights in X. Use method="convex".')

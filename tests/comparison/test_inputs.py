@@ -162,3 +162,22 @@ def test_mistakes_are_explained(change, message):
 def test_an_unfitted_model_is_refused():
     with pytest.raises(NotFittedError):
         compare(forest, LogisticRegression(), X)
+
+
+@pytest.mark.parametrize("model", [linear, Ridge().fit(X, y)])
+def test_labels_are_paired_by_position_unless_their_index_fits_better(model):
+    frame, labels = pd.DataFrame(X), pd.Series(y)
+    renumbered = labels.set_axis(labels.index[::-1])
+    assert_same(compare(model, model, frame, renumbered), compare(model, model, X, y))
+    with pytest.raises(ValueError, match="index in another order"):
+        compare(model, model, frame, labels[::-1])
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "Float64"])
+def test_a_nullable_column_is_cut_as_a_plain_one_is(dtype):
+    column = pd.Series((30 * X[:, 0]).round()).mask(X[:, 1] > 1)
+    plain, nullable = (
+        compare(linear, forest, X, y, segments=lambda _, c=c: c)
+        for c in (column, column.astype(dtype))
+    )
+    assert_same(nullable, plain)

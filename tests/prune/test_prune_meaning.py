@@ -227,3 +227,15 @@ def test_a_forest_of_counts_never_predicts_below_zero(way):
     model = untrained("forest", criterion="poisson").fit(X, counts)
     small = prune(model, X, counts, **way).model
     assert min(tree.tree_.value.min() for tree in small) >= 0
+
+
+def test_the_summary_names_a_class_that_is_no_longer_predicted():
+    X, signal = data(n=1000)
+    y = np.where(signal > np.quantile(signal, 0.95), "rare", "common")
+    model = untrained("lightgbm", True, 30).fit(X, y)
+    options = {"validation": (X, y), "cv": None}
+    result = prune(model, X, y, max_leaves=2, **options)
+    before, after = (np.sum(m.predict(X) == "rare") for m in (model, result.model))
+    assert after < before / 4
+    sentence = f"Class 'rare' is predicted for {after} of these rows, and was for {before}."
+    assert sentence in " ".join(repr(result).split())

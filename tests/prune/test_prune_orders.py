@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from sklearn.metrics import make_scorer, ndcg_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -193,3 +194,24 @@ def test_a_survival_model_shrinks_in_folds_and_keeps_its_concordance(loss):
     assert after > 0.96 * before
     found = cvxprune.compare(model, result.model, *held).metrics.loc["concordance"]
     assert (found.original, found.small) == pytest.approx((before, after), abs=1e-4)
+
+
+def test_the_sizes_of_the_queries_stand_for_their_names():
+    model, (X, y, groups) = ranker("LGBMRanker"), queries()
+    found = [cvxprune.prune(model, X, y, groups=g, **QUICK) for g in (groups, [SIZE] * 80)]
+    assert found[0].loss == found[1].loss
+
+
+def test_every_form_of_survival_labels_gives_one_concordance():
+    X, signal = data()
+    time, event = np.exp(signal), np.arange(len(X)) % 3 > 0
+    upper = np.where(event, time, np.inf)
+    matrix = xgboost.DMatrix(X, label_lower_bound=time, label_upper_bound=upper)
+    model = xgboost.train({"objective": "survival:aft", "nthread": 1}, matrix, 5)
+    structured = np.rec.fromarrays([event, time], names=["event", "time"])
+    expected = cvxprune.prune(model, X, np.where(event, time, -time), **QUICK).original_loss
+    for given in [(matrix,), (X, structured), (X, np.c_[time, upper])]:
+        assert cvxprune.prune(model, *given, **QUICK).original_loss == pytest.approx(expected)
+        assert len(cvxprune.compare(model, model, *given).metrics) == 1
+    with pytest.raises(ValueError, match="indicator"):
+        cvxprune.compare(model, model, X, np.c_[event, time])

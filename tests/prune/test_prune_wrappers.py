@@ -5,13 +5,20 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+from scipy import sparse
 from sklearn import ensemble as sk
 from sklearn import metrics
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
@@ -327,3 +334,92 @@ def test_what_is_refused_says_what_works():
             cvxprune.prune(model, X, y, **options)
     with pytest.raises(UnsupportedModelError, match="no sum of trees"):
         cvxprune.adapt(voting).matrix(X)
+
+
+def test_a_space_in_a_name_changes_nothing():
+    X, y = data()
+    results = []
+    for name in ("a_b", "a b"):
+        frame = pd.DataFrame(X, columns=[name, *"cde"])
+        model = TransformedTargetRegressor(regressor("lightgbm"), transformer=StandardScaler())
+        results.append(cvxprune.prune(model.fit(frame, y), frame, y, max_leaves=12, cv=2))
+    assert "regrown copies" in results[1].evidence
+    assert results[1].loss == results[0].loss
+
+
+def with_a_linear_member(voting="soft"):
+    return sk.VotingClassifier(named(classifier("gb"), LogisticRegression()), voting=voting)
+
+
+@pytest.mark.parametrize(
+    ("make", "loss"),
+    [
+        (lambda: with_a_linear_member("hard"), error_rate),
+        (lambda: CalibratedClassifierCV(with_a_linear_member(), cv=2), log_loss),
+        (lambda: sk.StackingClassifier(named(with_a_linear_member(), Ridge()), cv=2), log_loss),
+        (
+            lambda: OneVsRestClassifier(
+                sk.StackingClassifier(named(classifier("gb")), cv=2, passthrough=True)
+            ),
+            log_loss,
+        ),
+    ],
+)
+def test_a_linear_part_stays_and_needs_every_column(make, loss):
+    (X, y), held = rows(2), rows(2, seed=1)
+    model = make().fit(X, y)
+    result = cvxprune.prune(model, X, y, validation=held, max_leaves=4, cv=None)
+    assert result.loss == pytest.approx(loss(result.model, *held))
+    assert result.features == [0, 1, 2, 3]
+    with pytest.raises(ValueError, match=r"LogisticRegression .* may read all 4 columns"):
+        cvxprune.prune(model, X, y, max_features=3)
+
+
+def test_a_part_that_cannot_shrink_is_named():
+    X, y = data()
+    last = sk.RandomForestRegressor(2, max_depth=4)
+    model = sk.StackingRegressor(named(regressor("gb")), last, cv=2).fit(X, y)
+    with pytest.raises(ValueError, match="RandomForestRegressor cannot be pruned"):
+        cvxprune.prune(model, X, y, max_depth=2, max_leaves=60, cv=None)
+
+
+@pytest.mark.parametrize(("weights", "share"), [([1, 1], 0.5), ([4, 1], 0.8), ([1, 0], 0.97)])
+def test_a_vote_s_weights_divide_the_size(weights, share):
+    X, y = data()
+    model = sk.VotingRegressor(named(regressor("gb"), regressor("gb")), weights=weights).fit(X, y)
+    first, _ = cvxprune.prune(model, X, y, max_leaves=30, cv=None).model.estimators_
+    assert leaves([first]) == pytest.approx(30 * share, abs=2)
+
+
+@pytest.mark.parametrize("family", ["forest", "hist", "lightgbm", "xgboost"])
+@pytest.mark.parametrize(
+    "wrap", [clone, lambda m: GridSearchCV(m, {}, cv=2), lambda m: sk.VotingRegressor(named(m))]
+)
+def test_no_original_is_left_inside_the_result(family, wrap):
+    X, y = data()
+    sizes = []
+    with sklearn.config_context(enable_metadata_routing=True):
+        for heavy in (False, True):
+            model = untrained(family, rounds=30)
+            if heavy:
+                model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+                model.fit(X, y)
+            options = {"max_trees": 2, "method": "truncate", "cv": None}
+            result = cvxprune.prune(wrap(model).fit(X, y), X, y, **options)
+            sizes.append(result.n_bytes)
+        assert result.model.fit(X, y, sample_weight=np.ones(len(y))).score(X, y) > 0
+    assert sizes[1] < sizes[0] + 2000  # the requests themselves
+
+
+@pytest.mark.parametrize("steps", [[], ["passthrough"]])
+def test_a_pipeline_without_transformers_lists_places(steps):
+    X, y = data()
+    result = cvxprune.prune(make_pipeline(*steps, regressor("gb")).fit(X, y), X, y, max_leaves=4)
+    assert result.features == np.flatnonzero(result.model[-1].feature_importances_).tolist()
+
+
+def test_sparse_labels_are_the_dense_ones():
+    X, y = rows("labels")
+    model = OneVsRestClassifier(classifier("gb")).fit(X, sparse.csr_matrix(y))
+    found = [cvxprune.prune(model, X, y, max_leaves=12, cv=2) for y in (y, sparse.csr_matrix(y))]
+    assert found[0].loss == found[1].loss

@@ -310,3 +310,18 @@ def test_three_classes_are_refused():
     model = RandomForestClassifier(2).fit(FIT[0], np.arange(1200) % 3)
     with pytest.raises(ValueError, match="two classes"):
         post_fit(model)
+
+
+@pytest.mark.parametrize("weight", [None, FIT[2]])
+@pytest.mark.parametrize("model", [XGBClassifier(n_estimators=5), RandomForestClassifier(10)])
+def test_the_cut_is_never_chosen_on_the_training_set(model, weight):
+    model.fit(*FIT[:2], sample_weight=weight)
+    for validation in (0.3, FIT, tuple(part[::2] for part in FIT)):
+        with pytest.raises(ValueError, match="not trained on"):
+            post_fit(model, validation=validation)
+
+
+def test_labels_whose_index_is_out_of_order_are_refused(booster):
+    y = pd.Series(HELD[1]).sample(frac=1, random_state=0)
+    with pytest.raises(ValueError, match="index in another order"):
+        post_fit(booster, validation=(pd.DataFrame(HELD[0]), y, HELD[2]))

@@ -29,6 +29,12 @@ class VotingAdapter(CompositeAdapter):
 
     wraps = VotingClassifier | VotingRegressor
 
+    def say(self) -> Array | float:
+        if self.model.weights is None:
+            return 1.0
+        each = zip(self.model.estimators, self.model.weights, strict=True)
+        return np.abs([weight for (_, model), weight in each if model != "drop"])[self.pruned]
+
 
 class StackingAdapter(CompositeAdapter):
     """Members whose answers go into a last stage, which stays as it is."""

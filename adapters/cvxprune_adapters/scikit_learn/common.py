@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any
 
+from cvxprune_adapters.boosters import disown_requests
 from cvxprune_adapters.description import Objective
 from cvxprune_adapters.tree import Array
 
@@ -28,6 +29,7 @@ def copy_without(estimator: Any, *names: str) -> Any:
     shallow = copy.copy(estimator)
     for name in names:
         vars(shallow).pop(name, None)
+    disown_requests(shallow)
     return copy.deepcopy(shallow)
 
 

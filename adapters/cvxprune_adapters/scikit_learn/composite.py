@@ -24,7 +24,13 @@ from cvxprune_adapters.registry import adapt
 from cvxprune_adapters.scikit_learn.common import as_columns
 from cvxprune_adapters.scikit_learn.inner import encoded_width, kept_trees, read_member, search_fits
 from cvxprune_adapters.scikit_learn.recipe import EstimatorAdapter
-from cvxprune_adapters.scikit_learn.stand_ins import LOGARITHMIC, Recorded, stand_in, swapped
+from cvxprune_adapters.scikit_learn.stand_ins import (
+    LOGARITHMIC,
+    Recorded,
+    RecordedVote,
+    stand_in,
+    swapped,
+)
 from cvxprune_adapters.scikit_learn.wrappers import WrapperAdapter
 from cvxprune_adapters.tree import Array, Tree
 from cvxprune_adapters.writable import vote_table
@@ -92,6 +98,7 @@ class CompositeAdapter(EstimatorAdapter, Head):
             raise NoAdapterError.of(models[0])
         whole = [*(models[place] for place in self.fixed), *self.last_stage()]
         self.kept = [tree for model in whole for tree in kept_trees(model)]
+        self._note_untouched([models[place] for place in self.fixed])
         self.shell = swapped(self.model, models, self._stand_ins())
         task: dict[str, Any] = {"kind": "composite", **self.task()}
         self.objective, self.classes = task["objective"], task.get("classes", ())
@@ -119,6 +126,19 @@ class CompositeAdapter(EstimatorAdapter, Head):
             **task,
         )
 
+    def _note_untouched(self, fixed: list[Any]) -> None:
+        # One against the rest has a private constant for a label that never varied.
+        readers = [model for model in fixed if not type(model).__name__.startswith(("_", "Dummy"))]
+        passthrough = getattr(self.model, "passthrough", False)
+        readers += [model for model in self.last_stage() if passthrough]
+        heads = [member.head for member in self.members if member.head is not None]
+        parts = [*readers, *filter(kept_trees, self.last_stage())]
+        names = [*(type(part).__name__ for part in parts), *(n for h in heads for n in h.untouched)]
+        self.untouched, self.columns_read = list(dict.fromkeys(names)), []
+        if readers or any(head.columns_read for head in heads):
+            places = range(getattr(self.model, "n_features_in_", 0))
+            self.columns_read = list(getattr(self.model, "feature_names_in_", places))
+
     def n_fits(self) -> int:
         """Return how often each member is trained in fitting the wrapper."""
         return 1
@@ -141,6 +161,12 @@ class CompositeAdapter(EstimatorAdapter, Head):
         if getattr(self.model, "passthrough", False):
             parts.append(X.toarray() if sparse.issparse(X) else np.asarray(X))
         return np.hstack(parts)
+
+    @property
+    def width(self) -> int:
+        recorded = self.n_answers - sum(member.n_outputs for member in self.members)
+        passed = self.model.n_features_in_ if getattr(self.model, "passthrough", False) else 0
+        return self.spans()[-1].stop + recorded + passed
 
     def spans(self) -> list[slice]:
         return side_by_side([encoded_width(member) for member in self.members])
@@ -224,8 +250,9 @@ class CompositeAdapter(EstimatorAdapter, Head):
         widths += [self.answer_width(answers.get(self.method(p)) or 1) for p in self.fixed]
         columns = dict(zip(self.pruned + self.fixed, side_by_side(widths), strict=True))
         members, self.n_answers = dict(zip(self.pruned, self.members, strict=True)), sum(widths)
+        kinds = [RecordedVote if is_classifier(m) else Recorded for m in self._distinct(self.model)]
         return [
-            stand_in(members[place], span) if place in members else Recorded(None, span)
+            stand_in(members[place], span) if place in members else kinds[place](None, span)
             for place, span in sorted(columns.items())
         ]
 
@@ -265,7 +292,7 @@ class CompositeAdapter(EstimatorAdapter, Head):
 
     @cached_property
     def _names(self) -> list[Any]:
-        """The name of each encoded column of the members, or else its place in X."""
+        """The name of each encoded column, or else its place in X."""
         own, found = getattr(self.model, "feature_names_in_", None), []
         for member in self.members:
             adapter, columns = member.adapter, np.arange(encoded_width(member))
@@ -273,6 +300,7 @@ class CompositeAdapter(EstimatorAdapter, Head):
                 found += [adapter.column_names(column)[0] for column in columns[:, None]]
             else:
                 found += adapter.model_columns(columns).tolist()
+        found += ["recorded"] * (self.width - len(found))  # no tree tests these
         known = () if own is None else range(len(own))
         return [str(own[name]) if name in known else name for name in found]  # type: ignore[index]
 

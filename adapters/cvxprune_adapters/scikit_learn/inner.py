@@ -10,7 +10,6 @@ from sklearn.tree import BaseDecisionTree
 
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.errors import NoAdapterError, UnsupportedModelError
-from cvxprune_adapters.head import Head
 from cvxprune_adapters.registry import adapt
 from cvxprune_adapters.scikit_learn.nodes import read_tree
 from cvxprune_adapters.scikit_learn.wrappers import WrapperAdapter
@@ -49,12 +48,14 @@ def kept_trees(model: Any) -> list[Tree]:
 
 def encoded_width(member: Ensemble) -> int:
     """Return the number of a member's encoded columns."""
+    if member.head is not None:
+        return member.head.width
     if member.n_features is not None:
         return member.n_features
     adapter: Any = member.adapter
     while isinstance(adapter, WrapperAdapter):
         adapter = adapter.inner
-    return adapter.spans()[-1].stop if isinstance(adapter, Head) else len(adapter.columns.kept)
+    return len(adapter.columns.kept)
 
 
 def search_fits(model: Any) -> int:

@@ -36,8 +36,10 @@ class EstimatorAdapter(Adapter):
         if base_margin is not None:
             raise NoRecipeError(f"{type(self.model).__name__} is not trained with a base margin")
         with training():
-            if hasattr(X, "iloc") and hasattr(self.model, "feature_names_in_"):
-                X = X[list(self.model.feature_names_in_)]  # a model may take them in any order
+            # A model may take its columns in any order, unless LightGBM has rewritten their names.
+            names = list(getattr(self.model, "feature_names_in_", ()))
+            if hasattr(X, "iloc") and names and set(names) <= set(X.columns):
+                X = X[names]
             model = quiet_clone(self.model, seed, n_threads).set_params(**self.final_size())
             return model.fit(
                 X, y, **{} if sample_weight is None else {"sample_weight": sample_weight}

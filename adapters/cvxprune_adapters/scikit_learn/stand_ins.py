@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.metaestimators import available_if
 
 from cvxprune_adapters.description import Description
+from cvxprune_adapters.scikit_learn.common import copy_without
 from cvxprune_adapters.tree import Array
 
 LOGARITHMIC = ("poisson", "gamma", "tweedie")
@@ -24,7 +25,7 @@ def swapped(wrapper: Any, old: Sequence[Any], new: Sequence[Any]) -> Any:
     names = ("estimator", "regressor", "final_estimator")
     for template in [*(model for _, model in given), *(getattr(wrapper, n, None) for n in names)]:
         if id(template) not in memo and hasattr(template, "get_params"):
-            memo[id(template)] = copy.deepcopy(clone(template))  # a fitted one is dead weight
+            memo[id(template)] = copy_without(clone(template))  # a fitted one is dead weight
     return copy.deepcopy(wrapper, memo)
 
 
@@ -57,6 +58,14 @@ class Recorded(_StandIn):
         return found[:, 0] if found.shape[1] == 1 else found
 
     predict_proba = decision_function = predict
+
+
+class RecordedVote(Recorded):
+    """The same for a classifier's choice, which its wrapper has numbered."""
+
+    def predict(self, X: Array) -> Array:
+        """Return the recorded class."""
+        return super().predict(X).astype(int)
 
 
 class _Regressor(RegressorMixin, _StandIn):

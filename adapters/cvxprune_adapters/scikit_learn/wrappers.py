@@ -19,6 +19,7 @@ from cvxprune_adapters.errors import NoRecipeError, UnsupportedModelError
 from cvxprune_adapters.registry import adapter_for
 from cvxprune_adapters.scikit_learn.common import copy_without
 from cvxprune_adapters.scikit_learn.recipe import quiet_clone
+from cvxprune_adapters.scikit_learn.stand_ins import swapped
 from cvxprune_adapters.training import training
 from cvxprune_adapters.tree import Array, Tree
 
@@ -109,7 +110,8 @@ class PipelineAdapter(WrapperAdapter):
 
     def column_names(self, encoded: Array) -> list[Any]:
         found = self.inner.column_names(encoded)
-        with suppress(AttributeError, ValueError, IndexError):  # not every step names its outputs
+        # Not every step names its outputs, and with no step at all the names are None.
+        with suppress(AttributeError, ValueError, IndexError, TypeError):
             names = self.model[:-1].get_feature_names_out()
             return [str(names[column]) if isinstance(column, int) else column for column in found]
         return found
@@ -163,9 +165,7 @@ class SearchAdapter(WrapperAdapter):
         return model.best_estimator_
 
     def wrap(self, inner: Any) -> Any:
-        model = copy_without(self.model, "best_estimator_")
-        model.best_estimator_ = inner
-        return model
+        return swapped(self.model, [self.model.best_estimator_], [inner])
 
 
 class FrozenAdapter(WrapperAdapter):
