@@ -20,10 +20,11 @@ def write_real(report, harder):
 
 
 def write_synthetic(runs):
+    broken = (runs["rise"] > 0.01).sum() or "none"
     text = (
         f"Of {len(runs)} synthetic runs, whose test loss is known closely, "
         f"{(runs['smaller'] > 1.001).sum()} gave a smaller model. The loss\nrose by more than the "
-        f"promised 1% in {(runs['rise'] > 0.01).sum()}, and by {runs['rise'].max():.1%} at most."
+        f"promised 1% in {broken}, and by {runs['rise'].max():.1%} at most."
     )
     rewrite(README, "synthetic", text)
 
