@@ -33,6 +33,7 @@ BOOSTER = GradientBoostingRegressor(n_estimators=12, learning_rate=0.5, max_dept
 FOREST = RandomForestClassifier(8, max_depth=3, random_state=0)
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [
         PrunedClassifier(AdaBoostClassifier(n_estimators=4)),

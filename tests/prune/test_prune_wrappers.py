@@ -185,6 +185,7 @@ def test_a_limit_counts_the_whole_and_the_loss_is_the_wrapper_s(case):
 
 
 @pytest.mark.parametrize("case", ["calibrated", "soft votes"])
+@pytest.mark.slow
 def test_a_tolerance_is_shown_in_folds_of_the_whole_wrapper(case, capfd):
     make, task, loss = CASES[case]
     (X, y), held = rows(task, 600), rows(task, 3000, seed=1)
