@@ -15,6 +15,7 @@ import pytest
 from cvxprune_adapters import Tree, adapt
 from tests.adapters import cases_boosters, cases_sklearn
 
+pytestmark = pytest.mark.conformance
 CASES = cases_sklearn.CASES + cases_boosters.CASES
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
