@@ -29,6 +29,7 @@ import cvxprune
 from cvxprune_adapters import UnsupportedModelError
 from tests.families import data, untrained
 
+pytestmark = pytest.mark.slow
 NAMES = np.array(["ant", "bee", "cat"])
 
 
@@ -185,7 +186,6 @@ def test_a_limit_counts_the_whole_and_the_loss_is_the_wrapper_s(case):
 
 
 @pytest.mark.parametrize("case", ["calibrated", "soft votes"])
-@pytest.mark.slow
 def test_a_tolerance_is_shown_in_folds_of_the_whole_wrapper(case, capfd):
     make, task, loss = CASES[case]
     (X, y), held = rows(task, 600), rows(task, 3000, seed=1)
