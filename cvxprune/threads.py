@@ -10,10 +10,15 @@ from functools import cache
 from threading import Lock
 from typing import TypeVar
 
+import numpy as np
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+
+# A decorator for products in float32. With five columns, OpenBLAS's AVX-512 kernel also multiplies
+# stale memory that it then discards, and NumPy now and then reports that as an invalid value.
+no_false_alarms = np.errstate(invalid="ignore")
 
 _owner = Lock()  # the limit is process-wide, so only one caller at a time may set and restore it
 

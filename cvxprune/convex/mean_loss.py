@@ -14,6 +14,7 @@ from cvxprune.convex.inputs import Block
 from cvxprune.convex.moments import Moments, flat
 from cvxprune.data.blocks import Blocks
 from cvxprune.losses import Loss
+from cvxprune.threads import no_false_alarms
 from cvxprune_adapters.tree import Array
 
 GRAM_BYTES = 32  # for each entry of a Gram matrix, counting its partial sums and its factor
@@ -125,6 +126,7 @@ def _gradient(loss: Loss, weights: Array, intercept: Array, block: Block) -> tup
     return weight @ loss.value(target, score), gradient.ravel() @ H, gradient.sum(axis=0)
 
 
+@no_false_alarms
 def _hessian(
     loss: Loss,
     weights: Array,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvxprune.data.rows import Rows
+from cvxprune.threads import no_false_alarms
 from cvxprune_adapters.ensemble import Ensemble
 from cvxprune_adapters.tree import Array
 
@@ -69,6 +70,7 @@ def _coordinates(rows: Rows) -> Array:
     return ranks * np.sqrt(use[columns] / use.max(), dtype=np.float32)
 
 
+@no_false_alarms
 def _neighbours(points: Array, rng: np.random.Generator) -> Array:
     """Return near neighbours: halve along the widest direction, then compare."""
     count = max(min(_NEIGHBOURS, len(points) // 4), 1)

@@ -11,6 +11,7 @@ from cvxprune.candidate import Candidate
 from cvxprune.data.rows import Rows
 from cvxprune.methods.base import Task
 from cvxprune.methods.heuristics.subsets import Subsets
+from cvxprune.threads import no_false_alarms
 from cvxprune_adapters.tree import Array
 
 Criterion = Callable[[Array, Array, Array], float]
@@ -82,6 +83,7 @@ class Pool:
             np.matmul(factors[:, lines], table[lines], out=out)
         return sums
 
+    @no_false_alarms
     def judge(self, sums: Array, totals: Array) -> Array:
         """Return the criterion of mixes, given their `sums` and their total weights."""
         values = np.empty(len(totals))
