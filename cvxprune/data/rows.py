@@ -32,8 +32,8 @@ class Rows:
         As `Scoring.code` gives them.
     weight : ndarray of shape (n_rows,)
         Of either sign; a method is only given rows that are `unsigned`.
-    margin : ndarray of shape (n_rows, n_outputs)
-        What the base margin adds to any model's score; zero without one.
+    margin : ndarray of shape (n_rows, n_outputs or 1)
+        What the base margin adds to any model's score; one column of zeros without one.
     position : ndarray of shape (n_rows,)
         Where each row, or the one that it was made from, stands in the user's data.
     """
@@ -143,7 +143,7 @@ class Rows:
         """The rows as each model inside a wrapper reads them, without labels or weights."""
         head, ones = self.ensemble.head, np.ones(len(self))
         each = zip(self.ensemble.members, head.split(self.encoded) if head else [], strict=True)
-        return [Rows(m, rows, None, ones, np.zeros((len(rows), m.n_outputs))) for m, rows in each]
+        return [Rows(m, rows, None, ones, np.zeros((len(rows), 1))) for m, rows in each]
 
     def leaves(self, tree: Tree) -> Array:
         """Return each row's leaf in a tree; or its outputs, for a learner that is no tree."""
@@ -190,7 +190,7 @@ def _encode(ensemble: Ensemble, block: tuple[Any, ...]) -> Encoded:
     labels = scoring.labels(y, groups)
     weight = _numbers(np.ones(shape[0]) if weight is None else weight, "sample_weight", shape[:1])
     if margin is None:
-        return encoded, labels, weight, np.zeros(shape)
+        return encoded, labels, weight, np.zeros((shape[0], 1))
     return (
         encoded,
         labels,

@@ -25,16 +25,15 @@ def clip(value: Array, low: Array, high: Array, total: float) -> None:
         for k in range(len(value)):
             value[k] -= shift
     for k in range(len(value)):
-        value[k] = min(max(value[k], low[k]), high[k])
+        own = min(k, len(low) - 1)  # one bound may stand for all the outputs
+        value[k] = min(max(value[k], low[own]), high[own])
 
 
 def leaf_bounds(ensemble: Ensemble, tree: Tree) -> Array:
-    """Return the (2, n_nodes, width) least and greatest value of each leaf."""
-    bounds = np.broadcast_arrays(
-        *(monotone_bounds(ensemble, tree) or [tree.values] * 2), tree.values
-    )
+    """Return the (2, n_nodes, 1 or width) least and greatest value of each leaf."""
+    bounds = monotone_bounds(ensemble, tree) or [tree.values] * 2
     limits = (0, 1) if ensemble.contract.simplex else (-np.inf, np.inf)
-    return np.clip(np.array(bounds[:2], dtype=float), *limits)
+    return np.clip(np.array(bounds, dtype=float), *limits)
 
 
 def monotone_bounds(ensemble: Ensemble, tree: Tree) -> tuple[Array, Array] | None:

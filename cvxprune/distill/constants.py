@@ -37,6 +37,7 @@ class Constants:
     root_price_range: tuple[float, float] = (0.3, 2.0)
     depth_power: float = 0.4
     batch: float = 0.2  # splits added at once, as a share of those kept; 0.08 is no better
+    least_batch: int = 3  # a batch costs a pass over the rows, however few splits it adds
     proposals: int = 6  # for each split that is added: a point better than 3
     cheap_proposals: int = 400  # beyond so many, weighing them costs more than the histograms
     patience: float = 4.0  # a batch ends when gains have fallen by this factor, and so gone stale
@@ -48,6 +49,7 @@ class Constants:
     overshoot: float = 1.3  # 1.6 gains under a point over 1.2, at a quarter more time
     gram_rows: int = 16  # for each column: a Newton step is then within a quarter of the true one
     reweigh_after: float = 1.6  # times the splits: by then the curvature has changed
+    reweigh_splits: int = 8  # and so many more, or a small model would do so after every batch
     pursuit_leaves: int = 4_000  # time is cubic in them
     asked_pursuit_leaves: int = 10_000  # under max_leaves
     trial_leaves: int = 128  # enough to tell which features matter
@@ -91,6 +93,7 @@ class Constants:
     # The original's own trees, cut down, only beat new ones near its size.
     close_share: float = 0.3
     pursuit_share: float = 0.55
+    cheap_size: int = 64  # but so few new trees or leaves take a moment, and are always tried
     spread: float = 2.0  # leaves selected for each one that is kept
 
 

@@ -47,66 +47,75 @@ class Routed:
         candidate = self.candidate
         found: list[Candidate] = []
         pairs = list(zip(candidate.trees, candidate.weights, strict=True))
-        start = [np.ascontiguousarray(weight * tree.values, dtype=float) for tree, weight in pairs]
+        values = np.concatenate([weight * tree.values for tree, weight in pairs], dtype=float)
         bounds = [np.multiply(w, leaf_bounds(candidate.ensemble, tree)) for tree, w in pairs]
-        first = start, candidate.offsets[:, None] + self.score(start)
+        first = values, candidate.offsets[:, None] + self.score(self._by_tree(values))
+        start = values
         if shrink:
-            start = [s * (t.left >= 0)[:, None] for s, (t, _) in zip(start, pairs, strict=True)]
-        rounds, n_values = len(start) / self.data.n_groups, sum(map(np.size, start))
-        tuned = rounds <= CONSTANTS.tuned_rounds and n_values <= CONSTANTS.tuned_values
+            start = values * np.concatenate([tree.left >= 0 for tree, _ in pairs])[:, None]
+        rounds = len(pairs) / self.data.n_groups
+        tuned = rounds <= CONSTANTS.tuned_rounds and values.size <= CONSTANTS.tuned_values
         for setting in settings if tuned else settings[:1]:
             fitted = self._minimise(setting, start, bounds, *first, once=bool(found))
             first = first if found else fitted
-            trees = [replace(t, values=v / w) for (t, w), v in zip(pairs, fitted[0], strict=True)]
-            found.append(replace(candidate, trees=trees))
+            each = zip(pairs, self._by_tree(fitted[0]), strict=True)
+            found.append(replace(candidate, trees=[replace(t, values=v / w) for (t, w), v in each]))
         return found
+
+    def _by_tree(self, values: Array) -> list[Array]:
+        """Return views of a table that has a line for each node of each tree."""
+        return np.split(values, np.cumsum([len(tree.left) for tree in self.candidate.trees])[:-1])
 
     def _minimise(
         self,
         setting: Setting,
-        start: list[Array],
+        start: Array,
         bounds: list[Array],
-        tables: list[Array],
+        values: Array,
         score: Array,
         once: bool,
-    ) -> tuple[list[Array], Array]:
-        """Take damped Newton steps, each found by backfitting, until they gain next to nothing."""
-        data, candidate = self.data, self.candidate
-        ridges = [setting.ridge * data.row_curvature[tree.outputs] for tree in candidate.trees]
-        ridge = np.concatenate([np.tile(r, len(s)) for r, s in zip(ridges, start, strict=True)])
-        anchor, values = _flat(start), _flat(tables)
-        totals = candidate.weights * candidate.ensemble.contract.simplex
-        cuts = np.cumsum([table.size for table in start])[:-1]
+    ) -> tuple[Array, Array]:
+        """Take damped Newton steps, each found by backfitting, until they gain next to nothing.
 
-        def objective(values: Array, score: Array) -> tuple[float, tuple[Array, Array]]:
-            penalty = ridge @ np.square(values - anchor) / 2
-            return data.loss(setting.blend, score) + penalty, (values, score)
+        With many outputs the tables are as large as the model, so the steps are made in place.
+        """
+        data, trees = self.data, self.candidate.trees
+        ridges = [setting.ridge * data.row_curvature[tree.outputs] for tree in trees]
+        scalar = values.shape[1] == 1  # else every tree feeds every output
+        ridge = (
+            np.repeat(ridges, [len(tree.left) for tree in trees], 0) if scalar else ridges[0][None]
+        )
+        totals = self.candidate.weights * self.candidate.ensemble.contract.simplex
+        values, move = values.copy(), np.empty_like(values)
+        each = self.routes, self._by_tree(move), self._by_tree(start), bounds, totals, ridges
 
-        def as_tables(values: Array) -> list[Array]:
-            return [v.reshape(s.shape) for v, s in zip(np.split(values, cuts), start, strict=True)]
+        def product(a: Array, b: Array) -> float:
+            return float(np.einsum("nk,nk,nk", ridge, a, b))
 
-        def step(value: float) -> tuple[float, tuple[Array, Array]] | None:
+        def step(loss: float) -> tuple[float, tuple[float, float, Array]] | None:
             gradient, curvature = data.gradient(setting.blend, score), data.safe_curvature(score)
-            model, goal = gradient.copy(), values.copy()
-            each = self.routes, as_tables(goal), start, bounds, totals, ridges
-            for tree, *arguments in [*zip(candidate.trees, *each, strict=True)] * _SWEEPS:
+            model, move[:] = gradient.copy(), values
+            for tree, *arguments in [*zip(trees, *each, strict=True)] * _SWEEPS:
                 backfit(model[tree.outputs], curvature[tree.outputs], *arguments)
-            move, change = goal - values, (model - gradient) / curvature
-            slope = np.vdot(gradient, change) + (ridge * (values - anchor)) @ move
-            return backtrack(
-                lambda t: objective(values + t * move, score + t * change), value, slope
-            )
+            move[:] -= values
+            change = (model - gradient) / curvature
+            pull, bend = product(values, move) - product(start, move), product(move, move)
 
-        value = objective(values, score)[0]
-        while found := step(value):
-            gain, (value, (values, score)) = value - found[0], found
+            def trial(length: float) -> tuple[float, tuple[float, float, Array]]:
+                reached = score + length * change
+                loss = data.loss(setting.blend, reached)
+                return loss + length * (pull + length * bend / 2), (length, loss, reached)
+
+            return backtrack(trial, loss, np.vdot(gradient, change) + pull)
+
+        loss = data.loss(setting.blend, score)
+        while found := step(loss):
+            gain, (length, loss, score) = loss - found[0], found[1]
+            move *= length
+            values += move
             if once or gain < CONSTANTS.converged * data.distance(score):
                 break
-        return as_tables(values), score
-
-
-def _flat(tables: list[Array]) -> Array:
-    return np.concatenate([table.ravel() for table in tables])
+        return values, score
 
 
 @compiled

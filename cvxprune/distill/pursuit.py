@@ -128,9 +128,12 @@ class Pursuit:
 
     def _grow(self, n_leaves: float) -> None:
         while (room := int(n_leaves - self._leaves())) > 0:
-            if self._splits() > CONSTANTS.reweigh_after * self.weighed_at + 8:
+            if (
+                self._splits()
+                > CONSTANTS.reweigh_after * self.weighed_at + CONSTANTS.reweigh_splits
+            ):
                 self._weigh()
-            count = min(room, max(3, int(CONSTANTS.batch * self._splits())))
+            count = min(room, max(CONSTANTS.least_batch, int(CONSTANTS.batch * self._splits())))
             if not self._add(count, n_leaves):
                 return
 
@@ -170,7 +173,8 @@ class Pursuit:
     def _add(self, count: int, n_leaves: float) -> bool:
         """Add up to `count` proposals by forward selection, refit, and say whether any were."""
         gradient, sums = self._slope(self.setting.blend)
-        wanted = np.clip(CONSTANTS.proposals * count, 12, max(CONSTANTS.cheap_proposals, 2 * count))
+        most = max(CONSTANTS.cheap_proposals, 2 * count)
+        wanted = min(CONSTANTS.proposals * max(count, 2), most)  # a last split needs rivals too
         offers = {}
         for g, (nodes, tests, price) in enumerate(self._propose(int(wanted), gradient)):
             if len(nodes):

@@ -38,6 +38,7 @@ class Regrowth:
         earlier = self.last[:count] if shape == self.shape else []
         self.data, self.shape = self.whole.thinned(count * shape[0]), shape
         self._start(rounds, earlier)
+        self.last = []
         sweeps = CONSTANTS.warm_sweeps if earlier else CONSTANTS.cold_sweeps
         revisits = [] if self.simplex else [*range(count)] * sweeps
         for turn, t in enumerate([*range(len(earlier), count), *revisits]):
@@ -48,9 +49,9 @@ class Regrowth:
         trees, weights = list(self.trees.values()), np.full(count, self.weight)
         candidate = Candidate(self.ensemble, trees, weights, self.offsets, "regrow")
         routed = Routed(candidate, list(self.routes.values()), self.data)
+        del self.trees, self.routes, self.score, self.excess  # every fold has its own
         found = routed.refit(settings, self.shrinks)
         self.last = found[0].trees
-        del self.routes, self.score, self.excess
         return found
 
     def _divide(self, budget: Budget) -> tuple[int, tuple[int, int]]:

@@ -40,8 +40,9 @@ def grow_tree(
     derivatives = mixtures @ (unit * slope) + 1j * (unit**2 * curvature).mean(axis=0)
     parent, test, _, at = _grow(binned, derivatives, *shape, ones, -np.inf, np.inf, 0.0)
     values = np.zeros((2 * len(test) + 1, len(slope)))
-    bounds = np.array([values + limits[0], values + limits[1]])
-    backfit(slope.copy(), curvature, at, values, values.copy(), bounds, limits[2], ridge / 100)
+    bounds = np.tile(np.reshape(limits[:2], (2, 1, 1)), (len(values), 1))
+    slight = ridge / 100  # only keeps a step finite: the refit that follows has the real ridge
+    backfit(slope.copy(), curvature, at, values, values.copy(), bounds, limits[2], slight)
     return Sketch(parent, test), values, at
 
 

@@ -204,7 +204,7 @@ class DistillationSet:
         """Return a weight for each output, under which equal relative rises cost the same."""
         scoring, real = self.scoring, self.real
         if len(scoring.outputs) == 1:
-            return np.ones(len(self.centre))
+            return np.ones(1)
         score = scoring.scale * (real.margin + self.centre)
         target = scoring.soft(real.original)
         spread = [

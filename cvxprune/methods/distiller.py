@@ -78,12 +78,12 @@ class Distiller:
         """Return the builder that goes split by split."""
         most = CONSTANTS.asked_pursuit_leaves if self.task.max_leaves else CONSTANTS.pursuit_leaves
         if not self.task.budget.limits_size and self.task.into is None:
-            most = min(most, max(int(CONSTANTS.pursuit_share * self.original.count("leaves")), 64))
+            most = min(most, self._worth_growing("leaves"))
         return self._sized(lambda *order: self._pursuit(*order), "leaves", 1, most)
 
     def symmetric(self, unit: Unit) -> Builder:
         """Return the builder that boosts symmetric trees."""
-        most = max(CONSTANTS.pursuit_share * self.original.count(unit), 64)
+        most = self._worth_growing(unit)
         return self._sized(lambda *order: self._symmetric(*order), unit, 1, most)
 
     def regrown(self, unit: Unit, smallest: int) -> Builder:
@@ -112,6 +112,9 @@ class Distiller:
                 f'model has {len(self.original.trees):,}. Pass method="lasso" or "truncate".'
             )
         return found
+
+    def _worth_growing(self, unit: Unit) -> int:
+        return max(int(CONSTANTS.pursuit_share * self.original.count(unit)), CONSTANTS.cheap_size)
 
     def _selecting(self, build: Callable[..., Any], unit: Unit, smallest: int) -> list[Builder]:
         def make(budget: Budget, settings: list[Setting]) -> list[Candidate]:

@@ -13,6 +13,7 @@ from tests.families import size
 
 CASES = cases_sklearn.CASES + cases_boosters.CASES
 pytestmark = [
+    pytest.mark.conformance,
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.parametrize("case", CASES, ids=lambda case: case.name),
 ]
