@@ -10,8 +10,10 @@ from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring
 from cvxprune.distill.leaves import Routed
 from cvxprune.distill.targets import DistillationSet, Setting
+from cvxprune.significance.events import Events
 from cvxprune.significance.experiment import Experiment
 from cvxprune.significance.scan import Scan
+from cvxprune_adapters.tree import Array
 
 _FAR = 0.1  # the weight that stays with events far from the cut: 0.02 to 0.2 do about as well
 _REFITS = [Setting(ridge=32.0), Setting(ridge=512.0)]  # leaves that move far, and hardly
@@ -19,22 +21,22 @@ _REFITS = [Setting(ridge=32.0), Setting(ridge=512.0)]  # leaves that move far, a
 
 def refitted(experiment: Experiment) -> list[Candidate]:
     """Return the model's own trees with new values in their leaves, if it can hold them."""
-    if (rows := weighed(experiment)) is None:
+    if (rows := weighed(experiment, experiment.fit)) is None:
         return []
     whole = Candidate.whole(experiment.ensemble, "leaves")
     return Routed.of(whole, DistillationSet(rows, experiment.seed)).refit(_REFITS)
 
 
-def weighed(experiment: Experiment) -> Rows | None:
-    """Return the rows weighted by what a mistake on each costs, near the model's best cut.
+def weighed(experiment: Experiment, rows: Rows) -> Rows | None:
+    """Return some rows weighted by what a mistake on each costs, near the model's best cut.
 
     Weighting a class moves the best log-odds by a constant, so that the cut lies at zero. As a
     margin, it reaches the targets and the new model alike, and stays out of the export.
     """
-    rows, sign, scoring = experiment.fit, experiment.sign, Scoring(experiment.ensemble)
+    sign, scoring = experiment.sign, Scoring(experiment.ensemble)
     # The events that the model has memorised would suggest a cut that is far too soft.
     held, score = experiment.events(experiment.held), sign * experiment.held.original[:, 0]
-    threshold = max(Scan(held, score).smoothed().threshold, score.min())
+    threshold = _cut(held, score)
     price = held.price(score > threshold)
     if price is None or not rows.ensemble.contract.free_leaves:
         return None
@@ -52,9 +54,14 @@ def focused(experiment: Experiment, rows: Rows, models: list[Candidate]) -> Rows
     fit, nearness = experiment.fit, []
     for model in models:
         score = experiment.score(model, fit)
-        cut = max(Scan(experiment.events(fit), score).smoothed().threshold, score.min())
+        cut = _cut(experiment.events(fit), score)
         chance = Scoring(fit.ensemble).soft(experiment.sign * np.append(score, cut)[:, None])[:, 0]
         odds = logit(chance.clip(1e-6, 1 - 1e-6))
         nearness.append(np.cosh((odds[:-1] - odds[-1]) / 2) ** -2)
     weight = rows.weight * (_FAR + np.mean(nearness, axis=0))
     return rows.but(weight=weight / weight.mean())
+
+
+def _cut(events: Events, score: Array) -> float:
+    """Return the smoothed cut; where all events should pass, the lowest score."""
+    return max(Scan(events, score).smoothed().threshold, score.min())

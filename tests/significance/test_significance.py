@@ -10,7 +10,7 @@ from scipy.stats import bootstrap, norm
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from xgboost import XGBClassifier
 
-from cvxprune import maximize_significance, methods
+from cvxprune import maximize_significance, methods, prune
 from cvxprune.significance import ams, s_over_root_total
 from cvxprune.significance.choice import choose, cross_fit
 from cvxprune.significance.events import Events
@@ -200,6 +200,26 @@ def test_a_small_model_is_spent_where_the_cut_is(signal):
     assert result.method == "rebuilt"
     assert np.mean(result.select(X) == (X[:, 1] > 0.88)) > 0.99
     assert result.significance > 1.5 * result.scan_significance
+
+
+def test_a_model_that_fits_noise_is_not_rebuilt_to_fit_it_more():
+    def events(seed, n):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(n, 6))
+        y = (rng.logistic(size=n) < X @ [4, 2, 1, 1, 0, 0] - 7).astype(int)
+        return X, y, np.where(y, 1.0, 20.0)
+
+    (X, y, weight), held, new = events(0, 9000), events(1, 3000), events(2, 100_000)
+    model = lightgbm.LGBMClassifier(verbose=-1).fit(X, y)
+    result = maximize_significance(
+        model, X, y, sample_weight=weight, validation=held, max_leaves=200
+    )
+    judge = Events(new[1] == 1, new[2], result.yields, s_over_root_total)
+    models = result.model, prune(model, X, y, max_leaves=200).model, model
+    joint, pruned, original = (
+        Scan(judge, m.predict_proba(new[0])[:, 1]).peak().significance for m in models
+    )
+    assert joint > max(original, 0.97 * pruned)
 
 
 def test_new_leaves_mend_a_model_that_new_weights_cannot():
