@@ -66,6 +66,9 @@ class Division:
         splits = self._splits()
         self.no_copies, copies = self._regrow(splits)
         self.regrown = bool(copies)
+        # Copies show that an offset is the recipe's own, but a streamed fit is made before them.
+        if not self.regrown or plan.method.streams:
+            self.fit_weight = balance.fitting_weights(self.class_weight, data.rows)
         if not self.regrown:
             data.check_scale()
             self._distrust_labels()
@@ -117,7 +120,6 @@ class Division:
         # the others too, while they get worse on new rows.
         if plan.method.holds_out and (not plan.new_rows or balance.is_offset(rows)):
             self.teaches = False
-        self.fit_weight = balance.fitting_weights(self.class_weight, rows)
 
     def _teaching(self, rows: Rows) -> Rows:
         return balance.for_fitting(self.fit_weight, self.teaches, rows)

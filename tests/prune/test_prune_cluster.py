@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.metrics import mean_squared_error
 
 from cvxprune import adapt, prune
@@ -42,6 +43,14 @@ def test_uneven_and_empty_partitions_give_the_answer_in_memory(family, task, opt
     weight = 1.0 * (np.arange(len(y)) >= 10)  # a whole partition counts for nothing
     found = prune(model, spread(X), da.from_array(y, 150), sample_weight=weight, **options)
     assert_same(found, prune(model, X, y, sample_weight=weight, **options), X)
+
+
+def test_an_underfit_classifier_gets_the_same_class_weights_as_in_memory():
+    X, y = data()
+    y = y > np.quantile(y, 0.85)
+    model = GradientBoostingClassifier(init="zero", n_estimators=20, learning_rate=0.03).fit(X, y)
+    options = {"method": "lasso", "max_trees": 5}
+    assert_same(prune(model, spread(X), spread(y), **options), prune(model, X, y, **options), X)
 
 
 @pytest.mark.parametrize("local_rows", [False, True])

@@ -37,6 +37,9 @@ from cvxprune_adapters.writable import vote_table
 
 _LEAST = 1e-12  # of a probability whose logarithm is taken: one minus it still has four digits
 
+# One against the rest has a private constant for a label that never varied.
+_CONSTANTS = "DummyClassifier", "DummyRegressor", "_ConstantPredictor"
+
 
 class CompositeAdapter(EstimatorAdapter, Head):
     """Reads each member as an ensemble of its own, and lets the wrapper's code combine them.
@@ -127,8 +130,7 @@ class CompositeAdapter(EstimatorAdapter, Head):
         )
 
     def _note_untouched(self, fixed: list[Any]) -> None:
-        # One against the rest has a private constant for a label that never varied.
-        readers = [model for model in fixed if not type(model).__name__.startswith(("_", "Dummy"))]
+        readers = [model for model in fixed if type(model).__name__ not in _CONSTANTS]
         passthrough = getattr(self.model, "passthrough", False)
         readers += [model for model in self.last_stage() if passthrough]
         heads = [member.head for member in self.members if member.head is not None]
