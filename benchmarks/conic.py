@@ -6,7 +6,6 @@ import pandas as pd
 from matplotlib import pyplot
 from sklearn.ensemble import AdaBoostClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier
-from threadpoolctl import threadpool_limits
 
 from benchmarks import pages
 from benchmarks.data import load
@@ -81,7 +80,6 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.conic", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only print the smallest size")
     quick = parser.parse_args().quick
-    threadpool_limits(1)
     cases = [case for shape in SHAPES[: 1 if quick else None] for case in problems(*shape)]
     runs = pd.concat([study(kind, cases) for kind in ("(1)", "(2)", "(3)")], ignore_index=True)
     runs["compiling"] = runs["compile_time"] / runs["time"]

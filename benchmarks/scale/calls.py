@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from tempfile import TemporaryDirectory
 
 import lightgbm
 import numpy as np
@@ -42,8 +43,10 @@ def call_seconds(n_rows):
 
 
 def import_seconds(modules):
-    command = [sys.executable, "-c", f"import {modules}"]
-    return min(timed(subprocess.run, command, check=True)[1] for _ in range(3))
+    """Return the least time of three; the first stores the bytecode, as an install would."""
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, "-E", f"-Xpycache_prefix={folder}", "-c", f"import {modules}"]
+        return min(timed(subprocess.run, command, check=True)[1] for _ in range(3))
 
 
 def call_table():

@@ -48,6 +48,7 @@ class Routed:
         found: list[Candidate] = []
         pairs = list(zip(candidate.trees, candidate.weights, strict=True))
         values = np.concatenate([weight * tree.values for tree, weight in pairs], dtype=float)
+        values = np.ascontiguousarray(values)  # another layout would need its own kernel
         bounds = [np.multiply(w, leaf_bounds(candidate.ensemble, tree)) for tree, w in pairs]
         first = values, candidate.offsets[:, None] + self.score(self._by_tree(values))
         start = values

@@ -46,7 +46,7 @@ def build(experiment: Experiment, budget: Budget, solver: str) -> list[Candidate
         raise NotApplicableError(f"No model was found within {budget}.")
     closest = min(plain, key=distance)
     scan, rebuilt = replace(closest, method="scan"), list[Candidate]()
-    rows, judging = (costs.weighed(experiment, part) for part in (fit, held))
+    rows, judging = costs.for_fitting(experiment), costs.weighed(experiment, held)
     if rows is None or judging is None:
         return [scan]
     tuner = Tuner(judging, experiment.validation)

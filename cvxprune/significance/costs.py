@@ -21,7 +21,7 @@ _REFITS = [Setting(ridge=32.0), Setting(ridge=512.0)]  # leaves that move far, a
 
 def refitted(experiment: Experiment) -> list[Candidate]:
     """Return the model's own trees with new values in their leaves, if it can hold them."""
-    if (rows := weighed(experiment, experiment.fit)) is None:
+    if (rows := for_fitting(experiment)) is None:
         return []
     whole = Candidate.whole(experiment.ensemble, "leaves")
     return Routed.of(whole, DistillationSet(rows, experiment.seed)).refit(_REFITS)
@@ -40,10 +40,16 @@ def weighed(experiment: Experiment, rows: Rows) -> Rows | None:
     price = held.price(score > threshold)
     if price is None or not rows.ensemble.contract.free_leaves:
         return None
-    labels = None if rows.signed else rows.labels
-    cost = np.abs([1, price] @ experiment.events(rows).expected)
+    cost = [1, price] @ experiment.events(rows).expected
     origin = 0 if scoring.fit.name == "squared" else sign * threshold
-    return Rows(rows.ensemble, rows.encoded, labels, cost / cost.mean(), rows.margin - origin)
+    cost /= np.abs(cost).mean()
+    return Rows(rows.ensemble, rows.encoded, rows.labels, cost, rows.margin - origin)
+
+
+def for_fitting(experiment: Experiment) -> Rows | None:
+    """Return the weighed training events. Negative weights leave only the model's outputs."""
+    rows = weighed(experiment, experiment.fit)
+    return rows.unsigned().but(labels=None) if rows is not None and rows.signed else rows
 
 
 def focused(experiment: Experiment, rows: Rows, models: list[Candidate]) -> Rows:

@@ -52,7 +52,7 @@ def maximize_significance(
     Parameters
     ----------
     model : object
-        A fitted binary classifier that `adapt` reads.
+        A fitted binary classifier whose score is a sum of trees, alone or in a pipeline.
     X, y, sample_weight : array-like
         The events to fit on, best of all those that trained the model. Weights may be negative.
         X, like `validation`, may be a DMatrix, Dataset or Pool.

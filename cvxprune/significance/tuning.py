@@ -26,7 +26,7 @@ class Tuner:
 
     def build(self, builder: Builder, step: Step) -> Candidate | None:
         """Return the builder's model of a size, under the best of the nearest settings."""
-        settings = [self.setting, *self.setting.neighbours(self.held.labelled)]
+        settings = [self.setting, *self.setting.neighbours(labelled=True)]
         if not (built := builder.build(step, settings)):
             return None
         best = self.best(built)

@@ -14,6 +14,9 @@ from cvxprune.convex.errors import SolveError
 from cvxprune.convex.general import Problem
 from cvxprune.convex.solution import RawSolution
 
+# Idle BLAS threads spin, which would count as the solver's CPU time.
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
 
 class Child:
     """A process that is started when it is needed, and again after it was stopped.
@@ -35,7 +38,7 @@ class Child:
             Either leaves the process to be stopped.
         """
         if self._pool is None:
-            self._pool = ProcessPoolExecutor(max_workers=1)
+            self._pool = ProcessPoolExecutor(max_workers=1, env=_ONE_THREAD)
             self._pool.submit(_warm_up, cp.CLARABEL).result()  # imports count toward no limit
         return self._pool.submit(_solve, pickled, arguments).result(time_limit)
 

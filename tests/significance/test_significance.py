@@ -264,6 +264,15 @@ def test_negative_weights_count_with_their_signs(booster):
         maximize_significance(booster, X, y, method="annealing", **options)
 
 
+def test_a_negligible_negative_weight_in_validation_changes_nothing(booster):
+    X, y, weight = HELD
+    results = [
+        post_fit(booster, max_leaves=60, validation=(X, y, np.append(first, weight[1:])))
+        for first in (1e-9, -1e-9)
+    ]
+    np.testing.assert_allclose(*(result.score(X) for result in results), atol=1e-6)
+
+
 def test_background_that_cancels_is_not_taken_for_none():
     weight = np.array([1, 1, -1, -1, 1, 1, 1, 1.0])
     events = Events(np.arange(8) > 5, weight, (2.0, 2.0), s_over_root_total)
