@@ -30,7 +30,7 @@ cache = Memory(Path(__file__).parent / ".cache" / "default", verbose=0).cache
 BOOSTERS = ("XGBoost", "LightGBM", "HistGradientBoosting")
 FAMILIES = (*BOOSTERS, "RandomForest")
 HARDER = ["magic", "phoneme", "eeg_eye_state", *REGRESSION]
-SEEDS, SCENARIOS, RESAMPLES = range(2), range(200, 400), 60
+SEEDS, SCENARIOS, RESAMPLES = range(3), range(200, 400), 60
 QUANTILES = {"lowest": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "90%": 0.9, "highest": 1}
 
 
