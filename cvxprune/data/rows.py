@@ -72,7 +72,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.encoded)
 
-    def take(self, which: Array) -> Rows:
+    def take(self, which: Array | slice) -> Rows:
         """Return some of the rows."""
         labels = None if self.labels is None else self.labels[which]
         weight, margin, position = self.weight[which], self.margin[which], self.position[which]

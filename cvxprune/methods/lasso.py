@@ -12,9 +12,13 @@ from cvxprune.candidate import Candidate
 from cvxprune.convex import InfeasibleError, NotAttainedError
 from cvxprune.convex.general import Problem
 from cvxprune.convex.solution import Solution
+from cvxprune.data.blocks import Blocks
+from cvxprune.data.rows import Rows
 from cvxprune.ensemble.scales import Scale
 from cvxprune.losses import Loss, get_loss
 from cvxprune.methods.base import Method, NotApplicableError, Task
+
+_BLOCK_CELLS = 2**24  # 128 MiB
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Lasso(Method):
         return self.constraints is not None
 
     def candidates(self, task: Task) -> Iterator[Candidate]:
-        scale = Scale(task.ensemble, task.blocks, self.loss, self._fits_labels(task))
+        scale = Scale(task.ensemble, _small_blocks(task), self.loss, self._fits_labels(task))
         problem = scale.problem(self.refit, cost=self.cost, constraints=self.constraints)
         if self.sets_size:
             solutions = iter(
@@ -90,6 +94,18 @@ class Lasso(Method):
         piecewise = self.loss is not None and not get_loss(self.loss).smooth
         possible = task.scoring.reads_labels if piecewise else task.scoring.fits_labels
         return wanted and labelled and possible
+
+
+def _small_blocks(task: Task) -> Blocks[Rows]:
+    """Return the rows in blocks of a bounded H. A sample comes as one, however large it is."""
+    if task.blocks.remote:
+        return task.blocks
+    size = max(_BLOCK_CELLS // (len(task.ensemble.trees) * task.ensemble.n_outputs), 1)
+    return Blocks.of(
+        rows.take(slice(start, start + size))
+        for rows in task.blocks.collect(lambda rows: rows)
+        for start in range(0, len(rows), size)
+    )
 
 
 def _path(problem: Problem, task: Task) -> Iterator[Solution]:

@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 from cvxprune import InfeasibleError, adapt, prune
+from cvxprune.data.rows import Rows
 from cvxprune.methods import Lasso
 from tests.families import BOOSTERS, CLASSIFIERS, data, output, trained, untrained
 
@@ -183,3 +184,19 @@ def test_labels_that_lack_a_class_are_not_fitted():
     without = prune(model, X, method="lasso", max_trees=4).model
     lacking = prune(model, X, np.minimum(y, 1), method="lasso", max_trees=4).model
     np.testing.assert_allclose(lacking.predict_proba(X), without.predict_proba(X))
+
+
+def test_a_large_matrix_is_never_held_whole(monkeypatch):
+    model, X, y = trained("gb", "regression")
+    whole = prune(model, X, y, method="lasso", max_trees=5)
+    heights, matrix = [], Rows.matrix
+
+    def watched(rows, *learners):
+        heights.append(len(rows))
+        return matrix(rows, *learners)
+
+    monkeypatch.setattr(Rows, "matrix", watched)
+    monkeypatch.setattr("cvxprune.methods.lasso._BLOCK_CELLS", 70 * len(model))
+    found = prune(model, X, y, method="lasso", max_trees=5)
+    assert max(heights) == 70
+    np.testing.assert_allclose(found.model.predict(X), whole.model.predict(X), atol=1e-6)
