@@ -128,10 +128,8 @@ class Pursuit:
 
     def _grow(self, n_leaves: float) -> None:
         while (room := int(n_leaves - self._leaves())) > 0:
-            if (
-                self._splits()
-                > CONSTANTS.reweigh_after * self.weighed_at + CONSTANTS.reweigh_splits
-            ):
+            due = CONSTANTS.reweigh_after * self.weighed_at + CONSTANTS.reweigh_splits
+            if self._splits() > due:
                 self._weigh()
             count = min(room, max(CONSTANTS.least_batch, int(CONSTANTS.batch * self._splits())))
             if not self._add(count, n_leaves):

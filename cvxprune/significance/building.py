@@ -19,7 +19,7 @@ from cvxprune.methods.base import Task
 from cvxprune.methods.builder import Builder, Step
 from cvxprune.significance import costs
 from cvxprune.significance.experiment import Experiment
-from cvxprune.significance.tuning import Tuner
+from cvxprune.significance.tuning import ValidationTuner
 
 _ROUNDS = 3  # the second gains most; the third gives the choice among them one more
 
@@ -49,7 +49,7 @@ def build(experiment: Experiment, budget: Budget, solver: str) -> list[Candidate
     rows, judging = costs.for_fitting(experiment), costs.weighed(experiment, held)
     if rows is None or judging is None:
         return [scan]
-    tuner = Tuner(judging, experiment.validation)
+    tuner = ValidationTuner(judging, experiment.validation)
     for _ in range(_ROUNDS):
         near = costs.focused(experiment, rows, rebuilt) if rebuilt else rows
         builder = builders(near)[plain[closest]]

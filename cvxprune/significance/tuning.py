@@ -10,11 +10,11 @@ from cvxprune.guards.held_out import HeldOut, Part
 from cvxprune.guards.loss import RecalibratedLoss
 from cvxprune.methods.builder import Builder, Step
 
-# In margins of the 95% bound, how clearly a rival must win: 0 and 0.6 do slightly worse.
+# In margins of the 95% bound, how clearly a rival must win: from 0 to 0.6 does about as well.
 _CLEARLY = 0.3
 
 
-class Tuner:
+class ValidationTuner:
     """Keeps a setting, which may move one step at each size that is built.
 
     A few heavy background events decide the cut, so the ridge that suits them varies a
