@@ -95,7 +95,8 @@ class Routed:
 
         def step(loss: float) -> tuple[float, tuple[float, float, Array]] | None:
             gradient, curvature = data.gradient(setting.blend, score), data.safe_curvature(score)
-            model, move[:] = gradient.copy(), values
+            model = gradient.copy()
+            move[:] = values  # the sweeps turn it into the step's end
             for tree, *arguments in [*zip(trees, *each, strict=True)] * _SWEEPS:
                 backfit(model[tree.outputs], curvature[tree.outputs], *arguments)
             move[:] -= values

@@ -174,7 +174,7 @@ class Pursuit:
         most = max(CONSTANTS.cheap_proposals, 2 * count)
         wanted = min(CONSTANTS.proposals * max(count, 2), most)  # a last split needs rivals too
         offers = {}
-        for g, (nodes, tests, price) in enumerate(self._propose(int(wanted), gradient)):
+        for g, (nodes, tests, price) in enumerate(self._propose(wanted, gradient)):
             if len(nodes):
                 group = self.groups[g]
                 newcomers, gains = group.consider(nodes, tests, gradient[self.outputs[g]], sums[g])

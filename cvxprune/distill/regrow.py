@@ -38,7 +38,7 @@ class Regrowth:
         earlier = self.last[:count] if shape == self.shape else []
         self.data, self.shape = self.whole.thinned(count * shape[0]), shape
         self._start(rounds, earlier)
-        self.last = []
+        self.last = []  # frees its trees before the new ones grow
         sweeps = CONSTANTS.warm_sweeps if earlier else CONSTANTS.cold_sweeps
         revisits = [] if self.simplex else [*range(count)] * sweeps
         for turn, t in enumerate([*range(len(earlier), count), *revisits]):

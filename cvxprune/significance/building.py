@@ -46,9 +46,9 @@ def build(experiment: Experiment, budget: Budget, solver: str) -> list[Candidate
         raise NotApplicableError(f"No model was found within {budget}.")
     closest = min(plain, key=distance)
     scan, rebuilt = replace(closest, method="scan"), list[Candidate]()
-    rows, judging = costs.for_fitting(experiment), costs.weighed(experiment, held)
-    if rows is None or judging is None:
+    if (parts := costs.weighed(experiment)) is None:
         return [scan]
+    rows, judging = parts
     tuner = ValidationTuner(judging, experiment.validation)
     for _ in range(_ROUNDS):
         near = costs.focused(experiment, rows, rebuilt) if rebuilt else rows

@@ -10,6 +10,7 @@ from cvxprune.data.rows import Rows
 from cvxprune.data.scoring import Scoring
 from cvxprune.distill.leaves import Routed
 from cvxprune.distill.targets import DistillationSet, Setting
+from cvxprune.selection.balance import for_fitting
 from cvxprune.significance.events import Events
 from cvxprune.significance.experiment import Experiment
 from cvxprune.significance.scan import Scan
@@ -21,14 +22,14 @@ _REFITS = [Setting(ridge=32.0), Setting(ridge=512.0)]  # leaves that move far, a
 
 def refitted(experiment: Experiment) -> list[Candidate]:
     """Return the model's own trees with new values in their leaves, if it can hold them."""
-    if (rows := for_fitting(experiment)) is None:
+    if (parts := weighed(experiment)) is None:
         return []
     whole = Candidate.whole(experiment.ensemble, "leaves")
-    return Routed.of(whole, DistillationSet(rows, experiment.seed)).refit(_REFITS)
+    return Routed.of(whole, DistillationSet(parts[0], experiment.seed)).refit(_REFITS)
 
 
-def weighed(experiment: Experiment, rows: Rows) -> Rows | None:
-    """Return some rows weighted by what a mistake on each costs, near the model's best cut.
+def weighed(experiment: Experiment) -> tuple[Rows, Rows] | None:
+    """Return the rows to fit and to judge on, weighted by what a mistake costs at the best cut.
 
     Weighting a class moves the best log-odds by a constant, so that the cut lies at zero. As a
     margin, it reaches the targets and the new model alike, and stays out of the export.
@@ -38,18 +39,17 @@ def weighed(experiment: Experiment, rows: Rows) -> Rows | None:
     held, score = experiment.events(experiment.held), sign * experiment.held.original[:, 0]
     threshold = _cut(held, score)
     price = held.price(score > threshold)
-    if price is None or not rows.ensemble.contract.free_leaves:
+    if price is None or not experiment.ensemble.contract.free_leaves:
         return None
-    cost = [1, price] @ experiment.events(rows).expected
     origin = 0 if scoring.fit.name == "squared" else sign * threshold
-    cost /= np.abs(cost).mean()
-    return Rows(rows.ensemble, rows.encoded, rows.labels, cost, rows.margin - origin)
 
+    def priced(rows: Rows) -> Rows:
+        cost = [1, price] @ experiment.events(rows).expected
+        cost /= np.abs(cost).mean()
+        return Rows(rows.ensemble, rows.encoded, rows.labels, cost, rows.margin - origin)
 
-def for_fitting(experiment: Experiment) -> Rows | None:
-    """Return the weighed training events. Negative weights leave only the model's outputs."""
-    rows = weighed(experiment, experiment.fit)
-    return rows.unsigned().but(labels=None) if rows is not None and rows.signed else rows
+    fit = priced(experiment.fit)
+    return for_fitting(None, with_labels=not fit.signed, rows=fit), priced(experiment.held)
 
 
 def focused(experiment: Experiment, rows: Rows, models: list[Candidate]) -> Rows:
