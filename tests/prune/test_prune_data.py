@@ -13,6 +13,7 @@ from tests.families import data, output, size, trained, untrained
 from tests.real_data import load
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("ignore:.*(feature names|Converting data)"),
 ]

@@ -10,6 +10,7 @@ from tests.adapters.cases_boosters import estimator, raw_score
 from tests.families import data, output, trained, untrained
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.filterwarnings("error::RuntimeWarning"),
 ]
 WAYS = [{"max_trees": 4}, {"max_leaves": 24}, {"max_trees": 4, "method": "lasso"}]
