@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from cvxprune.comparison.rules import Rule
+from cvxprune.comparison.segments import WHERE
 from cvxprune.plots.comparison import plot_comparison
 
 if TYPE_CHECKING:
@@ -73,7 +74,8 @@ class Comparison:
     def plot(self, ax: Sequence[Axes] | None = None) -> list[Axes]:
         """Draw how far predictions move, and the change in loss overall and in the worst segments.
 
-        Without labels, the second panel shows how much the models disagree in each segment.
+        Without labels, the second panel shows how much the models disagree in each segment. Of
+        several outputs, each change is a share of that output's original loss on all rows.
 
         Parameters
         ----------
@@ -83,7 +85,12 @@ class Comparison:
         if len(overall) == 1:
             overall.index = ["all rows"]
         table = pd.concat([overall, self._worst()]) if self.loss_names else self._worst()
-        name = self.loss_names[0] if len(self.loss_names) == 1 else "loss"
+        if len(overall) > 1:  # each output has its own unit
+            outputs = [name.partition(WHERE)[0] for name in table.index]
+            level = overall.loc[outputs, "original"].abs().to_numpy()
+            ends = ["change", "high"]
+            table[ends] = table[ends].div(level, axis=0)
+        name = self.loss_names[0] if len(overall) == 1 else "loss / the output's loss"
         return plot_comparison(self.changes, table, name, ax)
 
     def __repr__(self) -> str:

@@ -17,6 +17,7 @@ from cvxprune.guards import Segments
 from cvxprune_adapters.rows import take_rows
 from cvxprune_adapters.tree import Array
 
+WHERE = " where "  # between an output's loss and a segment, in the name of both
 _MOST_SEARCHED = 50_000  # rows; among these, the least segment that a rule may have is 0.06%
 _COLUMNS = {"rows": int, **dict.fromkeys(Change._fields, float), "harmed": bool, "found": bool}
 
@@ -56,7 +57,7 @@ def disagreement(
 
 
 def _name(segment: str, loss: RowLoss, losses: list[RowLoss]) -> str:
-    return segment if len(losses) == 1 else f"{loss.name} where {segment}"
+    return segment if len(losses) == 1 else loss.name + WHERE + segment
 
 
 def _search(paired: Paired, losses: list[RowLoss]) -> tuple[list[Segment], dict[str, Rule]]:

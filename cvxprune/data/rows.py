@@ -19,6 +19,9 @@ from cvxprune_adapters.tree import Array, Tree
 
 Encoded = tuple[Array, Array | None, Array, Array]  # the arrays of `Rows`
 
+_BLOCK_ROWS = 16_384
+_BLOCK_CELLS = 2**24  # of H: 128 MiB
+
 
 @dataclass(eq=False)
 class Rows:
@@ -169,18 +172,25 @@ def encode_blocks(
     weight: Any = None,
     margin: Any = None,
     groups: Any = None,
+    rows: int = _BLOCK_ROWS,
 ) -> Blocks[Encoded]:
     """Return the user's rows as blocks that are checked and encoded when they are used."""
     if margin is not None and not ensemble.contract.intercept:
         raise ValueError(f"{type(ensemble.adapter.model).__name__} takes no base_margin.")
-    return Blocks.cut(*Dataset.of(X, y, weight, margin, groups), rows=16_384).map(
+    return Blocks.cut(*Dataset.of(X, y, weight, margin, groups), rows=rows).map(
         partial(_encode, ensemble)
     )
 
 
 def read_blocks(ensemble: Ensemble, dataset: Dataset) -> Blocks[Rows]:
-    """Return `encode_blocks` as `Rows`, without the groups: a query may span blocks."""
-    return encode_blocks(ensemble, *dataset[:4]).map(lambda block: Rows(ensemble, *block))
+    """Return blocks of `Rows` whose H is bounded, without the groups: a query may span blocks."""
+    blocks = encode_blocks(ensemble, *dataset[:4], rows=min(most_rows(ensemble), _BLOCK_ROWS))
+    return blocks.map(lambda block: Rows(ensemble, *block))
+
+
+def most_rows(ensemble: Ensemble) -> int:
+    """Return how many rows of H may be gathered at once."""
+    return max(_BLOCK_CELLS // (len(ensemble.trees) * ensemble.n_outputs), 1)
 
 
 def _encode(ensemble: Ensemble, block: tuple[Any, ...]) -> Encoded:

@@ -13,12 +13,10 @@ from cvxprune.convex import InfeasibleError, NotAttainedError
 from cvxprune.convex.general import Problem
 from cvxprune.convex.solution import Solution
 from cvxprune.data.blocks import Blocks
-from cvxprune.data.rows import Rows
+from cvxprune.data.rows import Rows, most_rows
 from cvxprune.ensemble.scales import Scale
 from cvxprune.losses import Loss, get_loss
 from cvxprune.methods.base import Method, NotApplicableError, Task
-
-_BLOCK_CELLS = 2**24  # 128 MiB
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,7 @@ def _small_blocks(task: Task) -> Blocks[Rows]:
     """Return the rows in blocks of a bounded H. A sample comes as one, however large it is."""
     if task.blocks.remote:
         return task.blocks
-    size = max(_BLOCK_CELLS // (len(task.ensemble.trees) * task.ensemble.n_outputs), 1)
+    size = most_rows(task.ensemble)
     return Blocks.of(
         rows.take(slice(start, start + size))
         for rows in task.blocks.collect(lambda rows: rows)

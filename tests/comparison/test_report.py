@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 
 from cvxprune import compare
 
@@ -68,3 +68,17 @@ def test_the_figure_draws_names_as_they_are(small, labels, by):
     pyplot.close(left.figure)
     assert right.axison == any("cost" in tick.get_text() for tick in right.get_yticklabels())
     assert left.axison == (report.changes is not None)
+
+
+def test_the_figure_shows_several_outputs_whatever_their_units():
+    pytest.importorskip("matplotlib")
+    from matplotlib.figure import Figure
+
+    target = X["b"] + X[NAME] ** 2
+    targets = np.c_[target, 1000 * target]
+    models = (model.fit(X, targets) for model in (LinearRegression(), Ridge(600)))
+    report = compare(*models, X, targets)
+    _, right = report.plot(Figure().subplots(1, 2))
+    loss = report.metrics.loc[report.loss_names[0]]
+    drawn = right.containers[0].lines[0].get_xdata()[:2].astype(float)
+    np.testing.assert_allclose(drawn, loss["small"] / loss["original"] - 1)

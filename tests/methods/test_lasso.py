@@ -189,6 +189,7 @@ def test_labels_that_lack_a_class_are_not_fitted():
 def test_a_large_matrix_is_never_held_whole(monkeypatch):
     model, X, y = trained("gb", "regression")
     whole = prune(model, X, y, method="lasso", max_trees=5)
+    whole_weights = adapt(model).problem(X, y).solve(budget=1).weights
     heights, matrix = [], Rows.matrix
 
     def watched(rows, *learners):
@@ -196,7 +197,9 @@ def test_a_large_matrix_is_never_held_whole(monkeypatch):
         return matrix(rows, *learners)
 
     monkeypatch.setattr(Rows, "matrix", watched)
-    monkeypatch.setattr("cvxprune.methods.lasso._BLOCK_CELLS", 70 * len(model))
+    monkeypatch.setattr("cvxprune.data.rows._BLOCK_CELLS", 70 * len(model))
     found = prune(model, X, y, method="lasso", max_trees=5)
+    weights = adapt(model).problem(X, y).solve(budget=1).weights
     assert max(heights) == 70
+    np.testing.assert_allclose(weights, whole_weights, atol=1e-6)
     np.testing.assert_allclose(found.model.predict(X), whole.model.predict(X), atol=1e-6)
