@@ -16,7 +16,7 @@ from cvxprune.selection import labels
 from cvxprune.selection.folds import FOLDS, Split
 from cvxprune.selection.plan import Plan
 from cvxprune.threads import side_by_side, threads_each
-from cvxprune_adapters import Ensemble, NoRecipeError, adapt
+from cvxprune_adapters import Ensemble, MismatchError, NoRecipeError, adapt
 from cvxprune_adapters.tree import Array
 
 MOST_WORK = 5e10  # cells of X times trees, over all copies: a few minutes of one core
@@ -27,7 +27,7 @@ _WORSE, _BETTER, _COVER = 0.03, 0.15, 0.05
 
 
 def train_copies(plan: Plan, sample: Sample, splits: list[Split]) -> list[Rows]:
-    """Return the sample as each split's copy of the model reads it.
+    """Return the sample as each split's copy reads it; under ``cv="auto"``, perhaps the first few.
 
     Raises
     ------
@@ -42,10 +42,7 @@ def train_copies(plan: Plan, sample: Sample, splits: list[Split]) -> list[Rows]:
     if not sample.complete:
         raise NoRecipeError("the rows are spread over a cluster")
     if recipe is None:
-        ensemble = plan.ensemble
-        cells = dataset.n_rows * sample.rows.encoded.shape[1] * ensemble.adapter.training_cost
-        if isinstance(plan.cv, str) and cells * len(ensemble.trees) * (len(splits) + 1) > MOST_WORK:
-            raise NoRecipeError(f"that would take long, and cv={FOLDS} was not asked for")
+        splits = splits if plan.has_own_folds else _affordable(plan.ensemble, sample, splits)
         recipe = partial(_by_own_recipe, plan, dataset)
     checked = plan.recipe is None
     read = partial(
@@ -53,7 +50,19 @@ def train_copies(plan: Plan, sample: Sample, splits: list[Split]) -> list[Rows]:
     )
     check = [lambda: _check_reproduced(sample.rows, read(np.arange(dataset.n_rows)))] * checked
     jobs: list[Any] = [*check, *(partial(read, train) for train, _ in splits)]
-    return side_by_side(jobs, plan.n_jobs)[checked:]
+    try:
+        return side_by_side(jobs, plan.n_jobs)[checked:]
+    except MismatchError as error:  # weights that cancel can leave NaN in a copy's leaves
+        raise NoRecipeError("a copy's predictions do not follow from its trees") from error
+
+
+def _affordable(ensemble: Ensemble, sample: Sample, splits: list[Split]) -> list[Split]:
+    """Return the first splits that the work allows, beside the copy that checks the recipe."""
+    cells = sample.dataset.n_rows * sample.rows.encoded.shape[1] * ensemble.adapter.training_cost
+    count = int(MOST_WORK / max(cells * len(ensemble.trees), 1)) - 1
+    if count < len(splits[:2]):  # a fold that judges needs another to choose its settings
+        raise NoRecipeError(f"that would take long, and cv={FOLDS} was not asked for")
+    return splits[:count]
 
 
 def _by_own_recipe(plan: Plan, dataset: Dataset, positions: Array, n_threads: int) -> Any:

@@ -78,7 +78,7 @@ class Division:
 
         task = replace(task, blocks=Blocks.of([self._teaching(data.rows)]))
         self.trials, self.held_out = [Trial(plan.method, task)], dict[int, Part]()
-        for split, rows in zip(splits, copies, strict=True):
+        for split, rows in zip(splits[: len(copies)], copies, strict=True):
             self._add_fold(task, rows, split)
 
     def _real_task(self, sample: Sample) -> Task:

@@ -11,6 +11,7 @@ from cvxprune.data.dataset import Dataset
 from cvxprune.data.rows import Rows
 from cvxprune.data.sampling import Sample
 from cvxprune.data.scoring import Scoring
+from cvxprune.guards.ranking import RARE
 from cvxprune.selection.plan import Plan
 from cvxprune_adapters.tree import Array
 
@@ -33,8 +34,9 @@ def split(plan: Plan, sample: Sample, judging: bool) -> list[Split]:
         classes = scoring.class_index(dataset.y)
     if not plan.has_own_folds:
         splits = _shuffled_folds(FOLDS, dataset, classes, plan.seed)
-        wanted = (JUDGING_ROWS if judging else TUNING_ROWS) * dataset.n_rows / len(rows)
-        count = min(len(enough(splits, wanted)), _MOST_BYTES // _bytes(rows))
+        wanted = JUDGING_ROWS * _dilution(rows) if judging else TUNING_ROWS
+        count = len(enough(splits, wanted * dataset.n_rows / len(rows)))
+        count = min(count, _MOST_BYTES // _bytes(rows))
         # A fold that judges needs another to choose its settings.
         splits = splits[: max(0 if cv is None else count, 1 + judging)]
     elif isinstance(cv, Integral):
@@ -44,6 +46,19 @@ def split(plan: Plan, sample: Sample, judging: bool) -> list[Split]:
     everyone = np.arange(dataset.n_rows)  # a split may be a mask
     splits = [_with_every_class(everyone[a], everyone[b], classes) for a, b in splits]
     return [pair for pair in splits if all(np.isin(part, rows.position).any() for part in pair)]
+
+
+def _dilution(rows: Rows) -> float:
+    """Return how many rows give the evidence of one, where weights vary or a class is rare."""
+    classes = [rows.weight[member > 0] for member in rows.in_class.T if member.any()]
+    rarest = min(map(_effective_rows, classes)) * len(classes) / RARE
+    return len(rows) / max(min(_effective_rows(rows.weight), rarest), 1)
+
+
+def _effective_rows(weight: Array) -> float:
+    """Return the number of equal rows whose mean is as exact (Kish's effective sample size)."""
+    weight = weight / np.abs(weight).max()
+    return float(weight.sum() ** 2 / (weight @ weight))
 
 
 def _bytes(rows: Rows) -> int:

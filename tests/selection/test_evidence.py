@@ -13,10 +13,10 @@ from sklearn.model_selection import KFold, RepeatedKFold, TimeSeriesSplit, cross
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from cvxprune import prune
+from cvxprune import adapt, prune
 from cvxprune.data import sampling
 from cvxprune.methods import Lasso
-from cvxprune.selection import copies
+from cvxprune.selection import copies, folds
 from tests.families import CLASSIFIERS, data, output, trained, untrained
 
 QUICK = {"method": "truncate", "tolerance": 0.5}
@@ -75,6 +75,33 @@ def test_the_summary_says_why_there_were_no_copies(monkeypatch):
         assert reason in result.evidence
         assert "was not regrown" in " ".join(repr(result).split())
     assert "3 regrown copies" in prune(model, X, y, cv=3, **QUICK).evidence
+
+
+@pytest.mark.parametrize(("trainings", "evidence"), [(2, "take long"), (3, "2 reg"), (9, "5 reg")])
+def test_a_costly_model_gets_as_many_copies_as_the_work_allows(monkeypatch, trainings, evidence):
+    model, X, y = trained("gb", n=1200, rounds=40)
+    ensemble = adapt(model)
+    work = ensemble.encode(X).size * ensemble.adapter.training_cost * 40
+    monkeypatch.setattr(copies, "MOST_WORK", (trainings + 0.5) * work)
+    assert evidence in prune(model, X, y, **QUICK).evidence
+
+
+@pytest.mark.parametrize(("share", "count"), [(0.5, 2), (0.1, 2), (0.05, 4), (0.02, 5)])
+def test_a_rare_class_gets_more_folds(monkeypatch, share, count):
+    monkeypatch.setattr(folds, "JUDGING_ROWS", 700)
+    X = data(n=2000)[0]
+    signal = X[:, 0] + np.random.default_rng(0).normal(size=2000) / 2
+    y = signal > np.quantile(signal, 1 - share)
+    model = untrained("hist", 2).fit(X, y)
+    assert f"{count} regrown copies" in prune(model, X, y, **QUICK).evidence
+
+
+@pytest.mark.parametrize(("weights", "count"), [([7, 7], 2), ([1, 1000], 4), ([2, -1], 5)])
+def test_uneven_weights_get_more_folds(monkeypatch, weights, count):
+    monkeypatch.setattr(folds, "JUDGING_ROWS", 700)
+    (X, y), weight = data(n=2000), np.resize(weights, 2000)
+    model = untrained("gb").fit(X, y, sample_weight=np.abs(weight))
+    assert f"{count} regrown" in prune(model, X, y, sample_weight=weight, **QUICK).evidence
 
 
 def test_folds_keep_groups_together_and_weights_with_their_rows():
