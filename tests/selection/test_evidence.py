@@ -99,6 +99,7 @@ def test_a_rare_class_gets_more_folds(monkeypatch, share, count):
 @pytest.mark.parametrize(("weights", "count"), [([7, 7], 2), ([1, 1000], 4), ([2, -1], 5)])
 def test_uneven_weights_get_more_folds(monkeypatch, weights, count):
     monkeypatch.setattr(folds, "JUDGING_ROWS", 700)
+    # Trained under 2 and -1, a copy has leaves of no weight, whose values are NaN.
     (X, y), weight = data(n=2000), np.resize(weights, 2000)
     model = untrained("gb").fit(X, y, sample_weight=np.abs(weight))
     assert f"{count} regrown" in prune(model, X, y, sample_weight=weight, **QUICK).evidence
