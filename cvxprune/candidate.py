@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -17,6 +18,11 @@ from cvxprune_adapters.tree import Array, Tree
 from cvxprune_adapters.writable import padding
 
 Unit = Literal["trees", "leaves"]
+
+
+def pickled_size(model: Any) -> int:
+    """Return the bytes that a plain `pickle.dump` writes, also for a model that holds a lambda."""
+    return len(cloudpickle.dumps(model, pickle.DEFAULT_PROTOCOL))
 
 
 @dataclass(eq=False)
@@ -117,7 +123,7 @@ class Candidate:
     @cached_property
     def n_bytes(self) -> int:
         """The size of the exported model's pickle."""
-        return len(cloudpickle.dumps(self.export()))
+        return pickled_size(self.export())
 
     @property
     def divisor(self) -> float:

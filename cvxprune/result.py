@@ -7,9 +7,9 @@ from html import escape
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
-import cloudpickle
 import pandas as pd
 
+from cvxprune.candidate import pickled_size
 from cvxprune.plots.frontier import plot_frontier
 from cvxprune.selection.frontier import Frontier
 
@@ -93,7 +93,7 @@ class Result:
     @cached_property
     def n_bytes(self) -> int:
         """The size of the pickled model."""
-        return len(cloudpickle.dumps(self.model))
+        return pickled_size(self.model)
 
     @property
     def features(self) -> list[Any]:
@@ -105,7 +105,7 @@ class Result:
         """Trees, leaves, bytes and loss, before and after."""
         model, trees = self._original.ensemble.adapter.model, self._original.ensemble.trees
         size = len(trees), sum(tree.n_leaves for tree in trees)
-        before = [*size, len(cloudpickle.dumps(model)), self.original_loss]
+        before = [*size, pickled_size(model), self.original_loss]
         after = [self.n_trees, self.n_leaves, self.n_bytes, self.loss]
         index = ["trees", "leaves", "bytes", self.loss_name]
         return pd.DataFrame({"before": before, "after": after}, index=index)

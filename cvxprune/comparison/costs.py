@@ -7,10 +7,9 @@ from pickle import PicklingError
 from time import perf_counter
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
-from cvxprune.candidate import Candidate
+from cvxprune.candidate import Candidate, pickled_size
 from cvxprune.comparison.predictor import Predictor
 from cvxprune_adapters.rows import count_rows
 
@@ -22,7 +21,7 @@ def costs(predictor: Predictor, X: Any) -> dict[str, float]:
     """Return the sizes that can be read from a model, and the latency of its native call."""
     found: dict[str, float] = {}
     with suppress(PicklingError, TypeError):  # a model may hold a lock or a native session
-        found["bytes"] = len(cloudpickle.dumps(predictor.model))
+        found["bytes"] = pickled_size(predictor.model)
     if (ensemble := predictor.ensemble) is not None:
         whole = Candidate(ensemble, ensemble.trees, ensemble.weights, ensemble.offsets, "original")
         if ensemble.members:  # several of them may test the same column

@@ -1,8 +1,8 @@
 """The costs, and how the report shows itself."""
 
+import pickle
 import threading
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,7 +22,7 @@ def test_costs_are_the_models_own():
     costs = compare(forest, linear, X).costs
     trees = [member.tree_ for member in forest]
     assert costs["original"][:5].to_dict() == {
-        "bytes": len(cloudpickle.dumps(forest)),
+        "bytes": len(pickle.dumps(forest)),
         "trees": 4,
         "leaves": sum(tree.n_leaves for tree in trees),
         "depth": max(tree.max_depth for tree in trees),

@@ -55,7 +55,7 @@ def test_a_limit_on_bytes_is_filled(family):
     least = prune(model, X, y, max_leaves=2, cv=None).n_bytes
     most = least + (len(pickle.dumps(model)) - least) // 10
     result = prune(model, X, y, max_bytes=most, cv=None)
-    assert len(pickle.dumps(result.model, protocol=5)) <= most
+    assert len(pickle.dumps(result.model)) == result.n_bytes <= most
     assert 0.9 * most <= result.frontier["n_bytes"].max() <= most
     with pytest.raises(
         NotApplicableError, match=r"max_bytes=100\. Its smallest takes [\d,]+ bytes"
