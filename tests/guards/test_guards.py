@@ -51,10 +51,7 @@ def with_a_minority(n, seed):
     return frame, y
 
 
-@pytest.mark.parametrize(
-    "by", ["minority", 4, lambda X: X["minority"].map({True: "y", False: "n"})]
-)
-def test_segments(by):
+def test_segments():
     X, y = with_a_minority(3000, 0)
     model = untrained("lightgbm", rounds=40).fit(X, y)
     new, labels = with_a_minority(20_000, 1)
@@ -65,7 +62,9 @@ def test_segments(by):
         before, after = (mean_squared_error(labels, m.predict(new)) for m in (model, small))
         return after / before - 1
 
-    assert rise(guards=[Segments(by, 0.1)]) <= 0.1 < rise()
+    assert rise() > 0.1
+    for by in ["minority", 4, lambda X: X["minority"].map({True: "y", False: "n"})]:
+        assert rise(guards=[Segments(by, 0.1)]) <= 0.1
 
 
 def test_a_callable_gets_the_users_frame():

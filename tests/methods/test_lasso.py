@@ -59,7 +59,7 @@ def test_constraints_hold_after_the_refit(family, task, given):
         return [w <= cap, w[0] == 0, w[11] >= 0.1]
 
     method = Lasso(constraints=constraints, penalty=given.get("penalty"))
-    result = prune(model, X, y, method=method, max_trees=given.get("max_trees"))
+    result = prune(model, X, y, method=method, max_trees=given.get("max_trees"), cv=None)
     for point in result.frontier.index:
         weights = weights_in(result.export(point), model, X)
         assert weights.max() <= cap + 1e-5
@@ -120,8 +120,9 @@ def test_the_solver_does_not_change_the_model(family, task, given):
     X, y = data(task)
     stumps = {"estimator": DecisionTreeClassifier(max_depth=1)} if task == 2 else {}  # they repeat
     model = untrained(family, task == 2, rounds=30, **stumps).fit(X, y)
+    options = {"max_trees": 30 if given else 6, "validation": data(task, seed=1), "cv": None}
     first, *others = (
-        prune(model, X, y, method=Lasso(**given), max_trees=30 if given else 6, solver=solver)
+        prune(model, X, y, method=Lasso(**given), solver=solver, **options)
         for solver in ("auto", "ACTIVE_SET", "OSQP")
     )
     for other in others:

@@ -152,7 +152,9 @@ def test_a_class_may_be_missing_from_the_rows(family):
         assert small.score(X[y < 2], y[y < 2]) > 0.6
 
 
-@pytest.mark.parametrize("family", ["forest", "adaboost", "lightgbm"])
+@pytest.mark.parametrize(
+    "family", ["forest", "adaboost", pytest.param("lightgbm", marks=pytest.mark.slow)]
+)
 def test_twenty_six_classes(family):
     model, X, y = trained(family, 26, n=600, rounds=3)
     result = prune(model, X, y, max_leaves=size(model)[1] * 2 // 3)

@@ -112,6 +112,7 @@ def test_into_keeps_the_predictions_and_reports_the_originals_loss(family, task,
     assert result.loss == pytest.approx(measured[family](), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_forest_classifier_is_smaller_as_a_booster_and_is_told_so():
     model, X, y = trained("forest", 2, n=2000, rounds=40, max_leaf_nodes=None, max_depth=None)
     own, boosted = (prune(model, X, y, into=into) for into in (None, "sklearn"))

@@ -207,6 +207,7 @@ def test_several_quantiles_each_keep_their_coverage(options):
     np.testing.assert_allclose(after, before, atol=0.025)
 
 
+@pytest.mark.slow
 def test_an_overconfident_model_of_rare_events_keeps_its_ranking():
     def rare(n, seed):
         X, signal = data(n=n, seed=seed)
